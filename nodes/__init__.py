@@ -1,0 +1,19 @@
+"""The ComfyUI nodes. Each module named `*_nodes` lists its own in `NODES`."""
+
+import logging
+import pkgutil
+from importlib import import_module
+
+from comfy_api.latest import ComfyExtension, io
+
+
+class StructVid(ComfyExtension):
+    async def get_node_list(self) -> list[type[io.ComfyNode]]:
+        nodes = []
+        for module in pkgutil.iter_modules(__path__):
+            if module.name.endswith("_nodes"):
+                try:
+                    nodes += import_module(f".{module.name}", __name__).NODES
+                except Exception:  # ComfyUI would drop the whole pack, and log no traceback.
+                    logging.exception("StructVid could not load %s", module.name)
+        return nodes

@@ -1,0 +1,83 @@
+"""ComfyUI behind the core's `Host` seam."""
+
+from pathlib import Path
+
+import comfy.model_management
+import comfy.model_patcher
+import comfy.ops
+import comfy.utils
+import folder_paths
+import torch
+from comfy_api.latest import io, ui
+from PIL import Image
+from torch import Tensor, nn
+
+from ..structvid_core.errors import InputError
+from ..structvid_core.host import Download
+
+MODELS = "structvid"
+folder_paths.add_model_folder_path(MODELS, str(Path(folder_paths.models_dir) / MODELS))
+
+_LEAVES = ("Linear", "Conv2d", "Conv3d", "GroupNorm", "LayerNorm", "Embedding")
+_STREAMED = {getattr(nn, name): getattr(comfy.ops.manual_cast, name) for name in _LEAVES}
+
+
+def model_folders() -> list[Path]:
+    return [Path(folder) for folder in folder_paths.get_folder_paths(MODELS)]
+
+
+def patcher_for(model: nn.Module, device: torch.device) -> comfy.model_patcher.ModelPatcher:
+    """The handle by which ComfyUI loads and unloads a model. It lives as long as the model does."""
+    if "patcher" not in vars(model):
+        streamable = getattr(model, "streamable", False)
+        if streamable:
+            for layer in model.modules():
+                # The host's layers subclass torch's, and add only the fetching of their weights.
+                layer.__class__ = _STREAMED.get(type(layer), type(layer))
+        kind = comfy.model_patcher.CoreModelPatcher if streamable else comfy.model_patcher.ModelPatcher
+        # The patcher sets `device` on what it is given, which is read-only on transformers' models.
+        holder = nn.ModuleList([model])
+        vars(model)["patcher"] = kind(holder, device, comfy.model_management.unet_offload_device())
+    return vars(model)["patcher"]
+
+
+class ComfyHost:
+    """The host for one run of one node."""
+
+    def __init__(self) -> None:
+        self.device = comfy.model_management.get_torch_device()
+        self.dtype = comfy.model_management.unet_dtype(self.device, supported_dtypes=[torch.float16, torch.float32])
+        self.said: list[str] = []
+        self._bar = comfy.utils.ProgressBar(1)
+
+    def load(self, *models: nn.Module, working_bytes: int = 0) -> None:
+        comfy.model_management.load_models_gpu(
+            [patcher_for(model, self.device) for model in models],
+            memory_required=working_bytes,
+            force_full_load=not all(getattr(model, "streamable", False) for model in models),
+        )
+
+    def tick(self, done: int, total: int, preview: Tensor | None = None) -> None:
+        comfy.model_management.throw_exception_if_processing_interrupted()
+        picture = None if preview is None else ("JPEG", Image.fromarray(preview.cpu().numpy()), 512)
+        self._bar.update_absolute(done, total, picture)
+
+    def say(self, message: str) -> None:
+        self.said.append(message)
+
+    def find(self, download: Download) -> Path:
+        name = download.repo.split("/")[-1]
+        for folder in model_folders():
+            for place in (folder / name, folder):
+                if all((place / file).is_file() for file in download.files):
+                    return place
+        try:
+            return download.fetch()
+        except InputError as error:
+            raise InputError(f"{error} Put {', '.join(download.files)} in {model_folders()[0] / name}.") from error
+
+    def output(self, *values: object, preview: Tensor | None = None, **shown: list[object]) -> io.NodeOutput:
+        """A node's result, showing all that was said and the uint8 or float pictures `[F,H,W,3]` of `preview`."""
+        if preview is not None:
+            shown |= ui.PreviewImage(preview if preview.is_floating_point() else preview / 255).as_dict()
+        return io.NodeOutput(*values, ui={"text": ["\n".join(self.said)], **shown})

@@ -1,0 +1,1 @@
+"""Multi-person animation: everything that the nodes and the command line share."""

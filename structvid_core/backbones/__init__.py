@@ -1,0 +1,1 @@
+"""The networks of each paper, behind the `Backbone` seam."""

@@ -1,0 +1,1 @@
+"""Noise levels, windows, the sampler and the loss, for every backbone."""

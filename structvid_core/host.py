@@ -1,0 +1,88 @@
+"""The seam between the core and whoever runs it: ComfyUI, the command line or a test."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import torch
+from torch import Tensor, nn
+from tqdm import tqdm
+
+from .errors import InputError
+
+
+@dataclass(frozen=True)
+class Download:
+    """Files of a Hugging Face repository. Always named by our code, never by a workflow."""
+
+    repo: str
+    files: tuple[str, ...]
+
+    def fetch(self) -> Path:
+        """The folder that holds the files. A filled cache needs no network."""
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+        for name in self.files:
+            path = try_to_load_from_cache(self.repo, name)
+            if not isinstance(path, str):
+                try:
+                    path = hf_hub_download(self.repo, name)
+                except Exception as error:  # The hub client raises its HTTP library's errors as well as its own.
+                    raise InputError(f"Could not download {self.link(name)} ({type(error).__name__}).") from error
+        return Path(str(path)).parents[name.count("/")]
+
+    def link(self, name: str) -> str:
+        return f"https://huggingface.co/{self.repo}/resolve/main/{name}"
+
+
+class Host(Protocol):
+    device: torch.device
+    dtype: torch.dtype  # what diffusion networks compute in
+
+    def load(self, *models: nn.Module, working_bytes: int = 0) -> None:
+        """Make models ready to run on `device`. Call it before each use: the core never moves a model itself.
+
+        A model whose `streamable` attribute is true keeps each parameter in a stock leaf layer that alone reads it,
+        so the host may leave layers off the device.
+        """
+
+    def tick(self, done: int, total: int, preview: Tensor | None = None) -> None:
+        """Report progress, with an optional uint8 `[H,W,3]` picture. Raises when the artist cancels."""
+
+    def say(self, message: str) -> None:
+        """Tell the artist about something that was decided for them."""
+
+    def find(self, download: Download) -> Path:
+        """The folder that holds a helper model's files."""
+
+
+class TorchHost:
+    """The host of the command line and the tests."""
+
+    def __init__(self, device: str | torch.device | None = None) -> None:
+        best = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+        self.device = torch.device(device or best)
+        self.dtype = torch.float32 if self.device.type == "cpu" else torch.float16
+        self.said: list[str] = []
+        self._bar: tqdm | None = None
+
+    def load(self, *models: nn.Module, working_bytes: int = 0) -> None:
+        for model in models:
+            model.to(self.device)
+
+    def tick(self, done: int, total: int, preview: Tensor | None = None) -> None:
+        if self._bar is None:
+            self._bar = tqdm(total=total, leave=False, disable=None)
+        self._bar.total = total
+        self._bar.update(done - self._bar.n)
+        if done >= total:
+            self._bar.close()
+            self._bar = None
+
+    def say(self, message: str) -> None:
+        self.said.append(message)
+        tqdm.write(message, file=sys.stderr)
+
+    def find(self, download: Download) -> Path:
+        return download.fetch()

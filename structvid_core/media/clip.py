@@ -1,0 +1,51 @@
+"""`Clip`: frames at a steady rate, read when they are asked for."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ..errors import InputError
+from ..scene.size import Size
+
+STILL_FPS = 24.0  # for pictures that come with no rate
+
+
+def to_bytes(pixels: Tensor) -> Tensor:
+    """Float pixels in 0..1 as uint8; uint8 stays as it is."""
+    return pixels if pixels.dtype == torch.uint8 else pixels.mul(255).round_().clamp_(0, 255).to(torch.uint8)
+
+
+@dataclass(frozen=True)
+class Clip:
+    size: Size
+    fps: float
+    count: int
+    read: Callable[[Sequence[int]], Iterator[Tensor]]
+
+    @classmethod
+    def from_images(cls, images: Tensor, fps: float = STILL_FPS) -> "Clip":
+        """From `[F,H,W,3]`, uint8 or float in 0..1. Nothing is copied."""
+        count, height, width, _ = images.shape
+        return cls(Size(width, height), fps, count, lambda rows: (to_bytes(images[row, ..., :3]).cpu() for row in rows))
+
+    def __len__(self) -> int:
+        return self.count
+
+    def frames(self, indices: Sequence[int] | None = None) -> Iterator[Tensor]:
+        """uint8 `[H,W,3]` RGB frames. Any order works, and rising order is fastest. Never change one in place."""
+        return self.read(range(self.count) if indices is None else indices)
+
+    def frame(self, index: int) -> Tensor:
+        return next(self.frames([index]))
+
+    def at(self, frames: Sequence[int], fps: float | None = None) -> "Clip":
+        """These frames, played at `fps`."""
+        return Clip(self.size, fps or self.fps, len(frames), lambda rows: self.read([frames[row] for row in rows]))
+
+    def every(self, step: int) -> "Clip":
+        """Every `step`th frame, with the duration kept."""
+        if step < 1:
+            raise InputError(f"'every' is {step}, but it counts frames. Use 1 for all of them, 2 for every second one.")
+        return self.at(range(0, self.count, step), self.fps / step)

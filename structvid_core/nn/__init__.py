@@ -1,0 +1,1 @@
+"""Network layers. Activations are channels last throughout."""

@@ -1,0 +1,1 @@
+"""Third-party models that look at footage."""

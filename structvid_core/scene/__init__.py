@@ -1,0 +1,1 @@
+"""People, cameras and shots as plain values. No networks."""

@@ -1,0 +1,1 @@
+"""Recognising, converting, saving and loading model files."""
