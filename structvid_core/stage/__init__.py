@@ -1,0 +1,1 @@
+"""Generated scenes with exact masks, poses, depth, normals and camera."""
