@@ -1,0 +1,1 @@
+"""Training: one loop, one loss and one checkpoint layout for every backbone."""
