@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..errors import InputError
 from .keypoints import JOINTS
-from .masks import boxes, pack, unpack
+from .masks import pack, packed_boxes, unpack
 from .size import Size
 
 
@@ -65,7 +65,7 @@ class Cast:
 
     def boxes(self) -> Tensor:
         """`[F,N,4]` left, top, right and bottom edges in pixels; zeros where a person is absent."""
-        return torch.stack([boxes(self.unpacked(frame)) for frame in range(len(self))])
+        return packed_boxes(self.masks)
 
     def index(self, person: int) -> int:
         """Where a person is along N."""
