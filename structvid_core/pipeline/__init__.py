@@ -1,0 +1,1 @@
+"""Whole jobs, as the nodes and the command line both run them."""
