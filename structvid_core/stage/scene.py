@@ -1,29 +1,26 @@
 """`make_scene`: a reference picture and a clip of the same figures, with everything about them known exactly."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, get_args
 
-from torch import Tensor
+import numpy as np
+import torch
+from numpy.random import Generator
 
+from ..errors import InputError
 from ..scene.camera import CameraPath
-from ..scene.cast import Cast
 from ..scene.size import Size
+from .backdrop import Backdrop
+from .looks import Builds, Looks
+from .motion import Blocking, Gestures, articulate, line_up
+from .render import FPS, Held, Renderer, Troupe, View
+from .rig import Rig, draw_move
 
 Kind = Literal["cross", "dance", "object"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+MOST_PEOPLE = 5
 SMALL = Size(96, 64)
-
-
-@dataclass(frozen=True, eq=False)
-class View:
-    """What a camera saw on F frames."""
-
-    pictures: Tensor  # [F, H, W, 3] uint8
-    cast: Cast
-    depth: Tensor  # [F, H, W] metres along the camera's axis
-    normals: Tensor  # [F, H, W, 3] as scene/maps.py has them
-    faces: Tensor  # [F, N, H, W] bool
-    object: Tensor  # [F, H, W] bool: the thing that is handled
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,4 +53,72 @@ def make_scene(
     late: the last person walks in after the clip has begun.
     restage: the reference shows people at other places and sizes, as a photo from elsewhere would.
     """
-    raise NotImplementedError("The renderer is being written.")
+    _check(seed, people, frames, kind, camera, looks)
+    # Each aspect has its own stream, so that an option changes only what it is about.
+    staging, acting, dressing, filming = (np.random.default_rng([seed, stream]) for stream in range(4))
+    rows = np.arange(frames) if only is None else np.arange(frames)[list(only)]
+    progress = np.linspace(1, 0, frames)[::-1]  # A single frame is the performance's last.
+
+    rig = Rig.draw(filming, people, size, camera if isinstance(camera, CameraPath) else None)
+    home = rig.home()
+    poses, intrinsics = _film(filming, rig, camera, progress)
+    clear = max(rig.distance * 1.3, np.linalg.norm(poses[:, [0, 2], 3], axis=-1).max())
+    renderer = Renderer(Backdrop.draw(staging, clear), size)
+    troupe = Troupe(Builds.draw(dressing, people), Looks.draw(dressing, people), _held(dressing, people, kind))
+    gestures = Gestures.draw(acting, people, troupe.held.holder if troupe.held else None)
+    blocking = Blocking.draw(acting, people, rig.distance)
+
+    angles, heading = gestures.at(acting.uniform(-60, -2, 1), np.zeros(1))
+    posing, places = troupe, blocking.start
+    if restage:
+        posing = replace(troupe, builds=Builds.draw(dressing, people))
+        places = line_up(acting, people, rig.distance, loose=True)
+        heading = acting.normal(0, 0.5, heading.shape)
+    bones = articulate(angles, heading, rig.ground(places[None], home), posing.builds.stretch)
+    reference = renderer.view(posing, bones, home, intrinsics[:1])
+
+    seconds, swing = rows / FPS, np.pi * progress[rows] * (crossings if kind == "cross" else 0)
+    places = blocking.at(seconds, (1 - np.cos(swing)) / 2)
+    if late:
+        away = np.clip((0.55 - progress[rows]) / 0.4, 0, 1)
+        places[:, -1, 0] += away * (1 + 2.6 * rig.focal / rig.distance / size.width - places[:, -1, 0])
+    ground = rig.ground(places, poses[rows])
+    bones = articulate(*gestures.at(seconds, abs(np.sin(swing))), ground, troupe.builds.stretch)
+    if looks is not None:
+        troupe = replace(troupe, looks=troupe.looks.of([person - 1 for person in looks]))
+    clip = renderer.view(troupe, bones, poses[rows], intrinsics[rows])
+    path = CameraPath(torch.from_numpy(poses[rows]), torch.from_numpy(intrinsics[rows]).float())
+    return Scene(reference, clip, path.relative_to(torch.from_numpy(home[0])))
+
+
+def _check(seed: int, people: int, frames: int, kind: str, camera: object, looks: Sequence[int] | None) -> None:
+    if not 1 <= people <= MOST_PEOPLE:
+        raise InputError(f"The stage takes 1 to {MOST_PEOPLE} people, got {people}.")
+    if seed < 0 or frames < 1:
+        raise InputError(f"The stage needs a seed from 0 up and at least one frame, got {seed} and {frames}.")
+    if kind not in KINDS:
+        raise InputError(f"There is no scene called {kind!r}. Choose one of {', '.join(KINDS)}.")
+    if isinstance(camera, CameraPath) and len(camera) != frames:
+        raise InputError(f"The camera has {len(camera)} poses for {frames} frames. Give one pose per frame.")
+    if not isinstance(camera, CameraPath) and camera not in ("random", "static", "moving"):
+        raise InputError(f"The stage's camera is a path, or random, static or moving; got {camera!r}.")
+    if looks is not None and (len(looks) != people or not all(1 <= person <= people for person in looks)):
+        raise InputError(f"Looks need one id from 1 to {people} for each person, got {tuple(looks)}.")
+
+
+def _film(rng: Generator, rig: Rig, camera: CameraPath | str, progress: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Camera-to-world `[F,4,4]` and intrinsics `[F,4]`."""
+    if isinstance(camera, CameraPath):
+        return rig.home() @ camera.to_world.double().numpy(), camera.intrinsics.double().numpy()
+    moving = {"random": rng.random() < 0.5, "static": False, "moving": True}[camera]
+    intrinsics = np.tile([rig.focal / rig.size.width, rig.focal / rig.size.height, 0.5, 0.5], (len(progress), 1))
+    return rig.pose(progress[:, None] * draw_move(rng) * moving), intrinsics
+
+
+def _held(rng: Generator, people: int, kind: Kind) -> Held | None:
+    if kind != "object":
+        return None
+    radius, colour = rng.uniform(0.14, 0.23), rng.permutation(rng.uniform((0, 0, 0.8), (0.2, 1, 1)))
+    length = 0.01 if radius > 0.17 else rng.uniform(0.15, 0.3)
+    grip = np.array([-0.19, 0.8 - radius * 0.8, 0.03])
+    return Held(int(rng.integers(people)), np.stack([grip, grip - (0, length, 0)]), radius, colour)
