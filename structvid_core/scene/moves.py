@@ -35,7 +35,7 @@ EASINGS: dict[str, Callable[[Tensor], Tensor]] = {
 DISTANCE = 4.0  # metres from the first camera to the people
 LARGEST = 3600.0  # amount; ten turns still leave the samples a few degrees apart
 
-_SAMPLES = 601  # Every whole percent is a sample.
+SAMPLES = 601  # Every whole percent is a sample.
 _RIGHT, _DOWN, _FORWARD = torch.eye(3, dtype=torch.float64)
 
 Keys = tuple[tuple[float, float], ...]  # (share of the move's time, amount reached by then)
@@ -69,7 +69,7 @@ class Move:
         if earlier.clock != "clip":
             elapsed = earlier.stamps - earlier.stamps[0]
             earlier = replace(earlier, times=elapsed / (float(elapsed[-1]) or 1), clock="clip")
-        progress = torch.linspace(0, 1, _SAMPLES, dtype=torch.float64)
+        progress = torch.linspace(0, 1, SAMPLES, dtype=torch.float64)
         base = interpolated(earlier, torch.cat([earlier.stamps[:-1], earlier.stamps[-1] + progress * share]))
         if base.shake is not None:
             base.shake[len(earlier) :] = 0
@@ -81,7 +81,7 @@ class Move:
         if len(earlier) == 1:
             return self.after(earlier)
         first, span = earlier.stamps[0], earlier.stamps[-1] - earlier.stamps[0]
-        extra = first + span * torch.linspace(0, 1, _SAMPLES, dtype=torch.float64)
+        extra = first + span * torch.linspace(0, 1, SAMPLES, dtype=torch.float64)
         apart = (extra[:, None] - earlier.stamps).abs().amin(-1) > span * 1e-5
         times = torch.cat([earlier.stamps, extra[apart]]).sort().values
         return self._applied(interpolated(earlier, times), self._amounts((times - first) / span))
