@@ -1,12 +1,16 @@
 """Our socket types, and the stock ones as the core takes them."""
 
+from io import BytesIO
 from pathlib import Path
 
+import torch
 from comfy_api.latest import Input, InputImpl, io
 from torch import Tensor
 
 from ..structvid_core.errors import InputError
 from ..structvid_core.media.clip import STILL_FPS, Clip
+from ..structvid_core.media.sound import open_sound
+from ..structvid_core.media.source import Source
 from ..structvid_core.media.video import open_clip
 
 CAST = io.Custom("STRUCTVID_CAST")  # scene.cast.Cast
@@ -37,10 +41,33 @@ def footage(video: Input.Video | None, images: Tensor | None, fps: float = STILL
         return Clip.from_images(images, fps)
     if video is None or images is not None:
         raise InputError("Connect either a video or images to this node, and not both.")
-    if isinstance(video, InputImpl.VideoFromFile) and isinstance(source := video.get_stream_source(), str):
-        clip = open_clip(Path(source))
+    if source := _source(video):
         start, duration = video.get_active_trim_window()
-        end = round((start + duration) * clip.fps) if duration else None
-        return clip.at(range(len(clip))[round(start * clip.fps) : end])
+        return open_clip(source).between(start, duration or None)
     parts = video.get_components()
     return Clip.from_images(parts.images, float(parts.frame_rate))
+
+
+def sound(video: Input.Video | None, seconds: float) -> Input.Audio | None:
+    """The sound that goes with the first `seconds` of `footage(video)`. No frame is decoded."""
+    if video is None:
+        return None
+    if source := _source(video):
+        with open_sound(source, video.get_active_trim_window()[0]) as track:
+            if track is None:
+                return None
+            samples, rate = torch.from_numpy(track.take(round(seconds * track.rate)))[None], track.rate
+    elif audio := video.get_components().audio:
+        samples, rate = audio["waveform"], audio["sample_rate"]
+        samples = torch.nn.functional.pad(samples, (0, round(seconds * rate) - samples.shape[-1]))
+    else:
+        return None
+    return {"waveform": samples, "sample_rate": rate}
+
+
+def _source(video: Input.Video) -> Source | None:
+    """The file behind a video. Asking any other kind for one would encode all its frames."""
+    if not isinstance(video, InputImpl.VideoFromFile):
+        return None
+    source = video.get_stream_source()
+    return source.getvalue() if isinstance(source, BytesIO) else Path(source)

@@ -1,5 +1,6 @@
 """`Clip`: frames at a steady rate, read when they are asked for."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -12,9 +13,23 @@ from ..scene.size import Size
 STILL_FPS = 24.0  # for pictures that come with no rate
 
 
+def first_frame(seconds: float, fps: float) -> int:
+    """The first frame that begins at or after a moment, allowing for its rounding."""
+    return math.ceil(seconds * fps - 0.01)
+
+
 def to_bytes(pixels: Tensor) -> Tensor:
     """Float pixels in 0..1 as uint8; uint8 stays as it is."""
     return pixels if pixels.dtype == torch.uint8 else pixels.mul(255).round_().clamp_(0, 255).to(torch.uint8)
+
+
+def flatten(pixels: Tensor) -> Tensor:
+    """uint8 grey, RGB or RGBA `[...,C]` as RGB, over white where it is transparent."""
+    if pixels.shape[-1] == 1:
+        return pixels.repeat_interleave(3, -1)
+    if pixels.shape[-1] == 3:
+        return pixels
+    return (255 - (255 - pixels[..., :3]) * (pixels[..., 3:] / 255)).round_().to(torch.uint8)
 
 
 @dataclass(frozen=True)
@@ -26,9 +41,11 @@ class Clip:
 
     @classmethod
     def from_images(cls, images: Tensor, fps: float = STILL_FPS) -> "Clip":
-        """From `[F,H,W,3]`, uint8 or float in 0..1. Nothing is copied."""
+        """From grey, RGB or RGBA `[F,H,W,C]`, uint8 or float in 0..1. Nothing is copied."""
+        if images.ndim != 4 or images.shape[-1] not in (1, 3, 4) or not images.numel():
+            raise InputError(f"The images have the shape {tuple(images.shape)}. We need at least one RGB frame.")
         count, height, width, _ = images.shape
-        return cls(Size(width, height), fps, count, lambda rows: (to_bytes(images[row, ..., :3]).cpu() for row in rows))
+        return cls(Size(width, height), fps, count, lambda rows: (flatten(to_bytes(images[row])).cpu() for row in rows))
 
     def __len__(self) -> int:
         return self.count
@@ -43,6 +60,15 @@ class Clip:
     def at(self, frames: Sequence[int], fps: float | None = None) -> "Clip":
         """These frames, played at `fps`."""
         return Clip(self.size, fps or self.fps, len(frames), lambda rows: self.read([frames[row] for row in rows]))
+
+    def between(self, start: float, duration: float | None = None) -> "Clip":
+        """The frames that begin in this stretch of seconds."""
+        rows = range(self.count)[first_frame(start, self.fps) :]
+        if duration is not None:
+            rows = range(rows.start, min(rows.stop, first_frame(start + duration, self.fps)))
+        if not rows:
+            raise InputError(f"The trim from {start:g} s leaves no frame of a {self.count / self.fps:.2f} s clip.")
+        return self.at(rows)
 
     def every(self, step: int) -> "Clip":
         """Every `step`th frame, with the duration kept."""

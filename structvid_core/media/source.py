@@ -1,0 +1,57 @@
+"""Where a picture or video comes from: a file, or its bytes in memory."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import av
+from av.container import InputContainer
+
+from ..errors import InputError
+from .limits import check_bytes
+
+Source = Path | bytes
+
+
+def name_of(source: Source) -> str:
+    return "The video" if isinstance(source, bytes) else str(source)
+
+
+def open_file(source: Source) -> BinaryIO:
+    """A reader with its own position, so that several may run at once."""
+    if isinstance(source, bytes):
+        return io.BytesIO(source)
+    try:
+        size = source.stat().st_size
+        if not size:
+            raise InputError(f"{source} is empty. Copy or export it again.")
+        check_bytes(str(source), size)
+        return source.open("rb")
+    except OSError as error:
+        raise InputError(f"Cannot open {source}: {error.strerror}.") from error
+
+
+@contextmanager
+def open_container(source: Source) -> Iterator[InputContainer]:
+    """FFmpeg sees only the bytes: it reads no address into the name, and follows no playlist to other files."""
+    with open_file(source) as file:
+        try:
+            container = av.open(file, "r", options={"protocol_whitelist": "none"}, metadata_errors="ignore")
+        except (av.FFmpegError, OSError) as error:
+            raise InputError(
+                f"{name_of(source)} is not a picture or video that we know, or it is damaged or cut short. "
+                "Copy it again, or export it as MP4 or PNG."
+            ) from error
+        with container:
+            yield container
+
+
+def decoded(container: InputContainer, stream: av.stream.Stream) -> Iterator:
+    """A stream's frames from the present position. A damaged packet is passed over, as players do."""
+    for packet in container.demux(stream):
+        try:
+            yield from packet.decode()
+        except av.InvalidDataError:
+            continue
