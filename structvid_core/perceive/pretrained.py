@@ -1,0 +1,57 @@
+"""What the tracker's transformers networks have in common: loading, input and precision."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ..errors import InputError, optional
+from ..scene.size import Size
+
+FILES = ("config.json", "model.safetensors")
+
+
+def transformers_class(name: str) -> Any:
+    transformers = optional("transformers", feature="Tracking", install="transformers")
+    if not hasattr(transformers, name):
+        raise InputError(
+            f"transformers {transformers.__version__} has no {name}. Update it: pip install --upgrade transformers"
+        )
+    return getattr(transformers, name)
+
+
+def pretrained(name: str, folder: Path, **options: Any) -> Any:
+    """The transformers model of class `name` from `folder`, with every weight accounted for."""
+    from safetensors import SafetensorError
+
+    damaged = f"The model in {folder} is damaged or is another one. Delete that folder, and it is downloaded again."
+    try:
+        model, report = transformers_class(name).from_pretrained(
+            folder, use_safetensors=True, output_loading_info=True, **options
+        )
+    except (OSError, RuntimeError, SafetensorError) as error:
+        raise InputError(damaged) from error
+    if report["missing_keys"]:
+        raise InputError(damaged)
+    return model.eval().requires_grad_(False)
+
+
+def network_input(picture: Tensor, size: Size, device: torch.device) -> Tensor:
+    """uint8 `[H,W,3]` stretched to `[1,3,h,w]`, with ImageNet's mean and spread taken out."""
+    pixels = picture.to(device)[None].permute(0, 3, 1, 2).float()
+    pixels = F.interpolate(pixels, (size.height, size.width), mode="bilinear", antialias=True)
+    mean, spread = pixels.new_tensor([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]])[..., None, None]
+    return (pixels - mean) / spread
+
+
+def quick_dtype(device: torch.device) -> torch.dtype:
+    """16 bits where the hardware computes in them. Emulated, they are slower than 32."""
+    if device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    return torch.bfloat16 if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+
+def computing_in(dtype: torch.dtype, device: torch.device) -> torch.autocast:
+    return torch.autocast("cpu", enabled=False) if dtype == torch.float32 else torch.autocast(device.type, dtype)
