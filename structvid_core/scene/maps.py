@@ -4,9 +4,16 @@ Depth is distance along the camera's axis, in any unit. Normals are unit vectors
 (x right, y up, z toward the viewer), and zero where unknown.
 """
 
+import math
+from collections.abc import Iterator
+
 import torch
 from torch import Tensor
 
+from ..errors import InputError
+
+CONVENTIONS = {"OpenGL": (1, 1, 1), "DirectX": (1, -1, 1)}  # DirectX's green points down
+DEPTH_RANGE = 10.0
 FARTHEST = 255.0  # in units of `scale`: what a black pixel stands for
 
 
@@ -30,3 +37,33 @@ def normal_picture(normals: Tensor) -> Tensor:
 
 def picture_normals(picture: Tensor) -> Tensor:
     return torch.nn.functional.normalize(picture * 2 - 1, dim=-1)
+
+
+def in_convention(normals: Tensor, convention: str) -> Tensor:
+    """Between our axes and those of a key of `CONVENTIONS`, in either direction."""
+    return normals * normals.new_tensor(CONVENTIONS[convention])
+
+
+def known_depth(depth: Tensor) -> Tensor:
+    """Renderers and sensors mark sky and holes with zero, infinity or NaN. They get the farthest known distance."""
+    known = depth.isfinite() & (depth > 0)
+    if not known.any():
+        raise InputError("The depth has no value above zero. It must be the distance from the camera, in any unit.")
+    return depth if known.all() else depth.where(known, depth.where(known, 0).max())
+
+
+def depth_from_inverse(inverse: Tensor) -> Tensor:
+    """From nearness `[F,H,W]`, 0 for the farthest, to depth whose first frame has the median 1.
+
+    Such maps do not say how far the farthest is, so we take it to be `DEPTH_RANGE` times the nearest.
+    """
+    depth = inverse.clamp(min=0).mul_((DEPTH_RANGE - 1) / inverse.max().clamp(min=1e-12)).add_(1).reciprocal_()
+    return depth.div_(depth[0].median())
+
+
+def depth_previews(depth: Tensor) -> Iterator[Tensor]:
+    """Grey `[H,W,3]` in 0..1 for each frame of `[F,H,W]`, near in white. The whole clip shares one range."""
+    step = math.ceil(math.sqrt(depth.numel() / 1e6))
+    far, near = (1 / depth[:, ::step, ::step]).quantile(depth.new_tensor([0.001, 0.999]))
+    for frame in depth:
+        yield ((1 / frame - far) / (near - far).clamp(min=1e-12)).clamp_(0, 1)[..., None].expand(-1, -1, 3)
