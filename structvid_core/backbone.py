@@ -68,6 +68,7 @@ class Run:
     device: torch.device
     dtype: torch.dtype = torch.float32
     binding: Binding = UNBOUND
+    recompute: bool = False  # gradient checkpointing
 
 
 class Backbone(nn.Module, ABC):

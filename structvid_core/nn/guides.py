@@ -1,0 +1,73 @@
+"""CamAnimate's encoders of skeletons and camera rays, and the Structural paper's ID embeddings."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .layers import planar, sliced, zeroed
+from .temporal import TemporalBlock
+
+
+class PoseGuider(nn.Module):
+    def __init__(self, widths: Sequence[int], width: int) -> None:
+        super().__init__()
+        self.conv_in = nn.Conv2d(3, widths[0], 3, padding=1)
+        self.blocks = nn.ModuleList()
+        for narrow, wide in pairwise(widths):
+            self.blocks += [nn.Conv2d(narrow, narrow, 3, padding=1), nn.Conv2d(narrow, wide, 3, stride=2, padding=1)]
+        self.conv_out = nn.Conv2d(widths[-1], width, 3, padding=1)
+
+    def forward(self, skeletons: Tensor) -> Tensor:
+        """`[B,F,H,W,3]` in 0..1 to `[B,F,h,w,C]`."""
+        return sliced(lambda frames: planar(self._encode, frames), skeletons)
+
+    def _encode(self, x: Tensor) -> Tensor:
+        for conv in (self.conv_in, *self.blocks):
+            x = functional.silu(conv(x))
+        return self.conv_out(x)
+
+
+class CameraEncoder(nn.Module):
+    """It attends across frames, so its result belongs to one window."""
+
+    def __init__(self, cell: int, width: int, heads: int, layers: int, expansion: int) -> None:
+        super().__init__()
+        self.cell = cell
+        self.conv_in = nn.Conv2d(6 * cell**2, width, 3, padding=1)
+        self.block1 = nn.ModuleList(nn.Conv2d(width, width, 3, padding=1) for _ in range(layers))
+        self.block2 = nn.ModuleList(nn.Linear(width, width) for _ in range(layers))
+        self.temporal = nn.ModuleList(TemporalBlock(width, heads, 1, expansion) for _ in range(layers))
+        self.proj_out = zeroed(nn.Linear(width, width, bias=False))
+
+    def forward(self, rays: Tensor) -> Tensor:
+        """`[B,F,H,W,6]` to `[B,F,h,w,C]`."""
+        x = planar(lambda planes: self.conv_in(functional.pixel_unshuffle(planes, self.cell)), rays)
+        for block1, block2, temporal in zip(self.block1, self.block2, self.temporal, strict=True):
+            x = temporal(x + block2(functional.relu(planar(block1, x))))
+        return self.proj_out(x)
+
+
+class IdentityEmbeddings(nn.Module):
+    """A learned vector per slot, painted into that person's mask (section 3.2).
+
+    Departure: the zero convolution leads to the UNet's width, not to the latent's 4 channels, with one for each
+    modality of each UNet. `conv_in` is linear, so this includes the paper's form.
+    """
+
+    def __init__(self, slots: int, channels: int, width: int, modalities: Sequence[str]) -> None:
+        super().__init__()
+        self.embeddings = nn.Linear(slots, channels, bias=False)
+        nn.init.normal_(self.embeddings.weight)
+        self.denoiser, self.reference = (
+            nn.ModuleDict({name: zeroed(nn.Conv2d(channels, width, 3, padding=1, bias=False)) for name in modalities})
+            for _ in range(2)
+        )
+
+    def forward(self, coverage: Tensor, *, reference: bool) -> Tensor:
+        """Each slot's coverage of each cell, `[B,F,h,w,slots]`, to `[B,M,F,h,w,C]`."""
+        painted = self.embeddings(coverage)
+        convs = self.reference if reference else self.denoiser
+        return torch.stack([planar(conv, painted) for conv in convs.values()], 1)

@@ -1,0 +1,77 @@
+"""Small pieces that every network here uses."""
+
+import math
+from collections.abc import Callable
+from typing import TypeVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+SLICE = 2**24  # activations per slice: enough to fill a large card, and a few hundred megabytes of working memory
+
+Layer = TypeVar("Layer", bound=nn.Module)
+
+
+def planar(layer: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    """Run a channels-first layer on each frame of `[...,h,w,C]`. Only strides change, so nothing is copied."""
+    out = layer(x.flatten(0, -4).movedim(-1, 1)).movedim(1, -1)
+    return out.unflatten(0, x.shape[:-3])
+
+
+def sliced(layer: Callable[..., Tensor], x: Tensor, *others: Tensor | None) -> Tensor:
+    """`layer(x, *others)`, a slice of the second axis at a time."""
+    step = math.ceil(x.shape[1] / math.ceil(x.numel() / SLICE))
+    if step >= x.shape[1]:
+        return layer(x, *others)
+    parts = [slice(start, start + step) for start in range(0, x.shape[1], step)]
+    return torch.cat([layer(x[:, part], *(t if t is None else t[:, part] for t in others)) for part in parts], 1)
+
+
+def zeroed(layer: Layer) -> Layer:
+    """A layer that starts by adding nothing."""
+    for parameter in layer.parameters():
+        nn.init.zeros_(parameter)
+    return layer
+
+
+def sinusoid(values: Tensor, width: int) -> Tensor:
+    """`[...]` to float32 `[...,width]`, cosines first."""
+    rates = torch.exp(torch.arange(width // 2, device=values.device) * (-math.log(10000) / (width // 2)))
+    angles = values.float()[..., None] * rates
+    return torch.cat([angles.cos(), angles.sin()], -1)
+
+
+class Vector(nn.Module):
+    """A learned vector, kept in a stock layer so that a host can stream it."""
+
+    def __init__(self, width: int, start: float = 0.0) -> None:
+        super().__init__()
+        self.values = nn.Linear(1, width, bias=False)
+        nn.init.constant_(self.values.weight, start)
+
+    def forward(self, like: Tensor) -> Tensor:
+        return self.values(like.new_ones(1, 1))[0]
+
+
+class TimeEmbedding(nn.Module):
+    def __init__(self, inputs: int, hidden: int, outputs: int) -> None:
+        super().__init__()
+        self.linear_1 = nn.Linear(inputs, hidden)
+        self.linear_2 = nn.Linear(hidden, outputs)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.linear_2(functional.silu(self.linear_1(x)))
+
+
+class FeedForward(nn.Module):
+    """GEGLU."""
+
+    def __init__(self, width: int, expansion: int = 4) -> None:
+        super().__init__()
+        self.up = nn.Linear(width, 2 * expansion * width)
+        self.down = nn.Linear(expansion * width, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        value, gate = self.up(x).chunk(2, -1)
+        return self.down(value * functional.gelu(gate))

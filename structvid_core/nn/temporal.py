@@ -1,0 +1,45 @@
+"""AnimateDiff's layers, which treat each latent cell as a sequence over frames."""
+
+import torch
+from einops import rearrange
+from torch import Tensor, nn
+
+from .attention import SelfAttention
+from .layers import FeedForward, planar, sinusoid, sliced, zeroed
+
+
+class TemporalBlock(nn.Module):
+    def __init__(self, width: int, heads: int, attentions: int, expansion: int) -> None:
+        super().__init__()
+        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(attentions))
+        self.attention_blocks = nn.ModuleList(SelfAttention(width, heads) for _ in range(attentions))
+        self.ff_norm = nn.LayerNorm(width)
+        self.ff = FeedForward(width, expansion)
+
+    def forward(self, x: Tensor, tags: Tensor | None = None) -> Tensor:
+        """From and to `[B,F,h,w,C]`."""
+        cells = rearrange(x, "b f h w c -> b (h w) f c")
+        out = sliced(self.cells, cells, None if tags is None else tags.transpose(1, 2))
+        return rearrange(out, "b (h w) f c -> b f h w c", h=x.shape[2])
+
+    def cells(self, x: Tensor, tags: Tensor | None) -> Tensor:
+        frames, width = x.shape[-2:]
+        waves = sinusoid(torch.arange(frames, device=x.device), width)
+        position = torch.stack(waves.chunk(2, -1)[::-1], -1).flatten(1).to(x.dtype)  # sine and cosine in turn
+        x = x.contiguous()
+        for norm, attention in zip(self.norms, self.attention_blocks, strict=True):
+            x = x + attention(norm(x) + position, tags)
+        return x + self.ff(self.ff_norm(x))
+
+
+class MotionModule(nn.Module):
+    def __init__(self, width: int, heads: int, groups: int, expansion: int) -> None:
+        super().__init__()
+        self.norm = nn.GroupNorm(groups, width, 1e-6)
+        self.proj_in = nn.Linear(width, width)
+        self.block = TemporalBlock(width, heads, 2, expansion)
+        self.proj_out = zeroed(nn.Linear(width, width))
+
+    def forward(self, x: Tensor, tags: Tensor | None) -> Tensor:
+        # The norm sees one frame at a time. diffusers' sees all of them, and is wrong for these weights.
+        return x + self.proj_out(self.block(self.proj_in(planar(self.norm, x)), tags))

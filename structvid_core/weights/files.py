@@ -1,0 +1,43 @@
+"""Reading tensor files safely, and lazily: their data is mapped, not read."""
+
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file
+from torch import Tensor
+
+from ..errors import InputError
+
+SAFETENSORS = (".safetensors", ".sft")
+SUFFIXES = (*SAFETENSORS, ".pth", ".pt", ".ckpt", ".bin")
+
+
+def _damaged(path: Path) -> InputError:
+    return InputError(f"{path.name} is cut short, or is not a file of plain weights. Download it again.")
+
+
+def read_metadata(path: Path) -> dict[str, str]:
+    if path.suffix.lower() not in SAFETENSORS:
+        return {}
+    try:
+        with safe_open(path, "pt") as file:
+            return file.metadata() or {}
+    except SafetensorError as error:
+        raise _damaged(path) from error
+
+
+def read_tensors(path: Path) -> dict[str, Tensor]:
+    try:
+        tensors = (
+            load_file(path)
+            if path.suffix.lower() in SAFETENSORS
+            else torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+        )
+    except FileNotFoundError:
+        raise
+    except Exception as error:  # A damaged pickle can raise nearly anything.
+        raise _damaged(path) from error
+    if not isinstance(tensors, dict) or not all(isinstance(value, Tensor) for value in tensors.values()):
+        raise _damaged(path)
+    return dict(tensors)
