@@ -27,7 +27,8 @@ def described(path: CameraPath) -> str:
     span = float(path.stamps[-1] - path.stamps[0])
     length = {"seconds": f"in {span:.2f} s", "frames": f"over {span + 1:.0f} frames", "clip": "over the whole clip"}
     shake = "" if path.shake is None else f", handheld by {path.shake.abs().max():.1f} degrees"
-    return f"The camera travels {travel:.2f} m and turns up to {turned:.1f} degrees {length[path.clock]}, at {lens} mm{shake}."
+    motion = f"travels {travel:.2f} m and turns up to {turned:.1f} degrees"
+    return f"The camera {motion} {length[path.clock]}, at {lens} mm{shake}."
 
 
 def loses_people(path: CameraPath, distance: float) -> bool:
