@@ -66,9 +66,11 @@ def parse_roles(roles: str) -> dict[int, int]:
 
 
 def people(ids: Iterable[int]) -> str:
-    """As in "person 1" or "people 1, 2 and 4"."""
-    *others, last = map(str, ids)
-    return f"people {', '.join(others)} and {last}" if others else f"person {last}"
+    """As in "nobody", "person 1" or "people 1, 2 and 4"."""
+    names = list(map(str, ids))
+    if len(names) < 2:
+        return f"person {names[0]}" if names else "nobody"
+    return f"people {', '.join(names[:-1])} and {names[-1]}"
 
 
 def _seen(cast: Cast, where: str) -> list[int]:
