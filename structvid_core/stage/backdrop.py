@@ -35,7 +35,7 @@ class Backdrop:
     @classmethod
     def draw(cls, rng: Generator, clear: float) -> "Backdrop":
         """A backdrop that leaves `clear` metres around the origin to the figures and the camera."""
-        radius, count = clear + rng.uniform(0.8, 5), rng.integers(9)
+        radius, count = clear + rng.uniform(0.8, 5), int(rng.integers(9))
         angle, out, height, lean = rng.random((4, count))
         foot = np.stack([np.sin(angle * 4 - 2), 0 * angle, -np.cos(angle * 4 - 2)], -1)
         foot *= (clear + 0.6 + out * (radius - clear - 0.6))[:, None]
@@ -118,5 +118,5 @@ def _wall(rng: Generator, radius: float) -> np.ndarray:
     tiles = _wash(rng, rows, 3 * _TILES)
     for height in np.sort(rng.uniform(0.5, 4, rng.integers(3))):
         tiles[int(height * _TILES / 2 / radius) :] = colours(rng)
-    _patch(rng, tiles[:36, 48:-48], rng.integers(8, 48), (18, 28))
+    _patch(rng, tiles[:36, 48:-48], int(rng.integers(8, 48)), (18, 28))
     return np.concatenate([tiles, tiles[-1:].repeat(_TILES - rows, 0)])
