@@ -1,5 +1,6 @@
 """Our socket types, and the stock ones as the core takes them."""
 
+from collections.abc import Callable
 from io import BytesIO
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from ..structvid_core.media.clip import STILL_FPS, Clip
 from ..structvid_core.media.sound import open_sound
 from ..structvid_core.media.source import Source
 from ..structvid_core.media.video import open_clip
+from ..structvid_core.scene.maps import CONVENTIONS, DEPTH_KINDS, supplied_depth, supplied_normals
 
 CAST = io.Custom("STRUCTVID_CAST")  # scene.cast.Cast
 CAMERA = io.Custom("STRUCTVID_CAMERA")  # scene.camera.CameraPath
@@ -71,3 +73,40 @@ def _source(video: Input.Video) -> Source | None:
         return None
     source = video.get_stream_source()
     return source.getvalue() if isinstance(source, BytesIO) else Path(source)
+
+
+def depth_inputs(of: str = "the reference") -> list[io.Input]:
+    """The inputs that `depth_from` reads."""
+    return [
+        io.Image.Input("depth", optional=True, tooltip=f"Depth of {of} from another node, in place of our own."),
+        io.Combo.Input(
+            "depth_kind",
+            options=list(DEPTH_KINDS),
+            optional=True,
+            tooltip="What `depth` holds. Most depth nodes give a picture in which near is white. "
+            "Auto takes values above 1 for distance, and any others for such a picture.",
+        ),
+    ]
+
+
+def depth_from(depth: Tensor | None, kind: str, say: Callable[[str], None]) -> Tensor | None:
+    """float `[F,H,W]` distance along the camera's axis."""
+    return None if depth is None else supplied_depth(depth, kind, say)
+
+
+def normals_inputs(of: str = "the reference") -> list[io.Input]:
+    """The inputs that `normals_from` reads."""
+    return [
+        io.Image.Input("normals", optional=True, tooltip=f"Normals of {of} from another node, in place of our own."),
+        io.Combo.Input(
+            "convention",
+            options=list(CONVENTIONS),
+            optional=True,
+            tooltip="Which way green points in this node's normals: up for OpenGL (Blender), down for DirectX (Unreal).",
+        ),
+    ]
+
+
+def normals_from(normals: Tensor | None, convention: str) -> Tensor | None:
+    """`[F,H,W,3]` as scene/maps.py has them."""
+    return None if normals is None else supplied_normals(normals, convention)

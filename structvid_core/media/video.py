@@ -16,6 +16,8 @@ from .limits import check_pixels
 from .source import Source, decoded, name_of, open_container
 from .stills import open_folder, open_picture
 
+VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mts", ".m2ts", ".ts", ".mpg", ".mxf", ".wmv")
+
 
 def open_clip(path: Source) -> Clip:
     """A video, an animated picture, a photo (one frame) or a folder of frames."""

@@ -5,7 +5,7 @@ Depth is distance along the camera's axis, in any unit. Normals are unit vectors
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import torch
 from torch import Tensor
@@ -13,7 +13,8 @@ from torch import Tensor
 from ..errors import InputError
 
 CONVENTIONS = {"OpenGL": (1, 1, 1), "DirectX": (1, -1, 1)}  # DirectX's green points down
-DEPTH_RANGE = 10.0
+DEPTH_KINDS = ("auto", "near is white", "distance")
+DEPTH_RANGE = 10.0  # farthest over nearest, for maps that tell only the order
 FARTHEST = 255.0  # in units of `scale`: what a black pixel stands for
 
 
@@ -59,6 +60,24 @@ def depth_from_inverse(inverse: Tensor) -> Tensor:
     """
     depth = inverse.clamp(min=0).mul_((DEPTH_RANGE - 1) / inverse.max().clamp(min=1e-12)).add_(1).reciprocal_()
     return depth.div_(depth[0].median())
+
+
+def supplied_depth(pictures: Tensor, kind: str, say: Callable[[str], None]) -> Tensor:
+    """Depth `[F,H,W]` from another node's grey `[F,H,W,C]`, which hold one of `DEPTH_KINDS`."""
+    values = pictures[..., 0].float().cpu()
+    if (pictures[0, ..., :3] - pictures[0, ..., :1]).abs().mean() > 0.02:
+        raise InputError("The depth is in colour, as previews are. Connect a grey depth map.")
+    if kind == "auto":
+        kind = "distance" if (values > 1.001).any() else "near is white"
+        say(f"The depth was read as '{kind}'. If that is wrong, set depth_kind.")
+    return known_depth(values) if kind == "distance" else depth_from_inverse(values.nan_to_num(0, 1, 0))
+
+
+def supplied_normals(pictures: Tensor, convention: str) -> Tensor:
+    """Normals from another node's `[F,H,W,C]` in 0..1. Its mid grey and black stand for unknown."""
+    pictures = pictures[..., :3].float().cpu()
+    known = ((pictures - 0.5).norm(dim=-1, keepdim=True) > 0.1) & (pictures.amax(-1, keepdim=True) > 0.02)
+    return in_convention(picture_normals(pictures), convention).where(known, 0)
 
 
 def depth_previews(depth: Tensor) -> Iterator[Tensor]:
