@@ -10,7 +10,7 @@ from torch import Tensor
 
 from .camera import CameraPath
 from .cast import Cast
-from .masks import pack
+from .masks import boxes, pack, unpack
 from .size import Size
 
 
@@ -48,6 +48,19 @@ class Framing:
         )
         return cls(source, scaled, target, left, top)
 
+    @classmethod
+    def around(cls, cast: Cast, target: Size) -> "Framing":
+        """Crop where that loses nobody in the cast, and pad otherwise."""
+        anywhere = np.bitwise_or.reduce(cast.masks.numpy(), axis=(0, 1))
+        box = boxes(unpack(torch.from_numpy(anywhere), cast.size.width))
+        return cls.cover(cast.size, target, box.tolist() if box.any() else None)
+
+    def resized(self, target: Size) -> "Framing":
+        """The same view on a canvas of another size."""
+        x, y = target.width / self.target.width, target.height / self.target.height
+        scaled = Size(max(1, round(self.scaled.width * x)), max(1, round(self.scaled.height * y)))
+        return Framing(self.source, scaled, target, round(self.left * x), round(self.top * y))
+
     def padded_to(self, step: int) -> "Framing":
         """The canvas grown at the right and bottom to a multiple of `step`."""
         return replace(self, target=self.target.rounded_up(step))
@@ -59,6 +72,15 @@ class Framing:
     @property
     def pads(self) -> bool:
         return self.scaled.width < self.target.width or self.scaled.height < self.target.height
+
+    def shown(self, pixels: Tensor) -> Tensor:
+        """The part of the source `[H,W,C]` that is not cropped away."""
+        for axis, offset in ((1, self.top), (0, self.left)):
+            zoom = self.source[axis] / self.scaled[axis]
+            start = round(max(-offset, 0) * zoom)
+            length = min(max(1, round(self.target[axis] * zoom)), self.source[axis] - start)
+            pixels = pixels.narrow(1 - axis, start, length)
+        return pixels
 
     def image(self, pixels: Tensor) -> Tensor:
         """`[H,W,C]`, uint8 (resized with Lanczos) or float (bilinear). Padding repeats the picture's edge."""

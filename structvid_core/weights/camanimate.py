@@ -1,16 +1,19 @@
 """The five published CamAnimate files (Wang et al., HumanVid)."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from ..backbones.structural import Structural, StructuralConfig
+from .hub import latest_files
 from .model import Model, assemble
 from .rename import LAYERS, UNET, Rules, fused, renamed
 
 NAME = "CamAnimate"
 REPO = "zhenzhiwang/humanvid"
+LINK = f"https://huggingface.co/{REPO}"
 # In order of precedence: a denoiser that also holds motion weights wins, as in the original.
 ROLES = ("motion_module", "denoising_unet", "reference_unet", "pose_guider", "camera_pose_encoder")
 
@@ -55,6 +58,10 @@ def role_of(tensors: Mapping[str, Tensor]) -> str | None:
     if "mid_block.motion_modules.0.temporal_transformer.norm.weight" in tensors:
         return "motion_module"
     return "pose_guider" if {"conv_in.weight", "blocks.5.weight", "conv_out.weight"} <= tensors.keys() else None
+
+
+def download() -> dict[str, Path]:
+    return latest_files(REPO, ROLES, role_of)
 
 
 def converted(role: str, tensors: Mapping[str, Tensor], dtype: torch.dtype) -> dict[str, Tensor]:

@@ -1,5 +1,6 @@
 """Reading tensor files safely, and lazily: their data is mapped, not read."""
 
+import re
 from pathlib import Path
 
 import torch
@@ -11,6 +12,11 @@ from ..errors import InputError
 
 SAFETENSORS = (".safetensors", ".sft")
 SUFFIXES = (*SAFETENSORS, ".pth", ".pt", ".ckpt", ".bin")
+
+
+def training_step(name: str) -> int:
+    """The last number in a name such as `denoising_unet-30000.pth`."""
+    return int(["0", *re.findall(r"\d+", Path(name).stem)][-1])
 
 
 def _damaged(path: Path) -> InputError:
