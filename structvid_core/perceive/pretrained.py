@@ -1,5 +1,7 @@
 """What the tracker's transformers networks have in common: loading, input and precision."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -28,14 +30,31 @@ def pretrained(name: str, folder: Path, **options: Any) -> Any:
 
     damaged = f"The model in {folder} is damaged or is another one. Delete that folder, and it is downloaded again."
     try:
-        model, report = transformers_class(name).from_pretrained(
-            folder, use_safetensors=True, output_loading_info=True, **options
-        )
+        with quietly():
+            model, report = transformers_class(name).from_pretrained(
+                folder, use_safetensors=True, output_loading_info=True, **options
+            )
     except (OSError, RuntimeError, SafetensorError) as error:
         raise InputError(damaged) from error
     if report["missing_keys"]:
         raise InputError(damaged)
     return model.eval().requires_grad_(False)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Hold back transformers' notes on the age of a published file, which no artist can act on."""
+    from transformers.utils import logging
+
+    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+        if bars:
+            logging.enable_progress_bar()
 
 
 def network_input(picture: Tensor, size: Size, device: torch.device) -> Tensor:

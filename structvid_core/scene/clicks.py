@@ -36,7 +36,9 @@ def parse_clicks(text: str) -> tuple[Click, ...]:
     """Clicks in one of the `FORMS`, parted by line breaks or semicolons."""
     lines = [line for line in text.lstrip("\ufeff").replace(";", "\n").splitlines() if line.strip()]
     if len(lines) > MAX_CLICKS:
-        raise InputError(f"There are {len(lines)} clicks, and the limit is {MAX_CLICKS}. A few for each person will do.")
+        raise InputError(
+            f"There are {len(lines)} clicks, and the limit is {MAX_CLICKS}. A few for each person will do."
+        )
     return tuple(map(_parse, lines))
 
 
@@ -58,5 +60,7 @@ def _parse(line: str) -> Click:
         if len(rest) not in (0, 2):
             raise ValueError(line)
     except ValueError as error:
-        raise InputError(f"Cannot read the click {line.strip()[:60]!r}. Write {FORMS}, such as '0 1 0.4 0.6'.") from error
+        raise InputError(
+            f"Cannot read the click {line.strip()[:60]!r}. Write {FORMS}, such as '0 1 0.4 0.6'."
+        ) from error
     return Click(frame, person, x, y, positive, (rest[0], rest[1]) if rest else None)

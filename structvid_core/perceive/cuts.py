@@ -1,0 +1,30 @@
+"""Where one shot ends and the next begins."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+THUMBNAIL = 32
+SPIKE = 2.5  # a cut changes the picture this many times more than any frame near it
+NEAR = 3
+FLOOR = 0.02  # of full brightness, on average; less is a twitch in a still scene
+USUAL = 0.05  # stands in for the neighbours in a clip of two frames
+
+
+def find_shots(pictures: Iterable[Tensor]) -> list[range]:
+    """The frames of each shot. A flash or a whip pan changes several frames running, and so is no cut."""
+    changes = [float((after - before).abs().mean()) for before, after in pairwise(map(_thumbnail, pictures))]
+    starts = [0]
+    for index, change in enumerate(changes):
+        nearby = changes[max(0, index - NEAR) : index] + changes[index + 1 : index + 1 + NEAR]
+        if change > max(FLOOR, SPIKE * max(nearby, default=USUAL)):
+            starts.append(index + 1)
+    return [range(start, stop) for start, stop in pairwise([*starts, len(changes) + 1])]
+
+
+def _thumbnail(picture: Tensor) -> Tensor:
+    step = max(1, min(picture.shape[:2]) // (4 * THUMBNAIL))
+    return F.adaptive_avg_pool2d(picture[::step, ::step].permute(2, 0, 1).to(torch.float32), THUMBNAIL) / 255

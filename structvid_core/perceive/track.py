@@ -1,0 +1,137 @@
+"""The ID mask tracker: from footage to a cast with one mask stream per person."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import torch
+
+from ..errors import InputError
+from ..host import Host
+from ..media.clip import Clip
+from ..scene.cast import Cast
+from ..scene.clicks import Click, check_frames
+from ..scene.masks import boxes
+from .correct import correct
+from .cuts import find_shots
+from .detect import SURE, Detections, detector
+from .discover import CLEARER, CROWD, discover
+from .retrace import Seed, retrace
+from .reunite import reunite
+from .sam import Sam
+from .tracks import Track, cast_of
+
+__all__ = ["Tracking", "correct", "track"]
+
+KEYFRAME_SECONDS = 0.5
+FIRST_SIGHTINGS = 5  # the way back starts from the clearest of these, which bounds its cost
+
+
+@dataclass(frozen=True)
+class Tracking:
+    size: int = 1024  # of SAM's square input
+    prompt: str = ""  # what to find; people if empty
+    clicks: tuple[Click, ...] = ()
+    detect: bool = True  # if not, only what is clicked is tracked
+    smallest: float = 0.1  # of the frame's height: whoever is never taller is left out
+    most: int = 0  # keep only this many, the most prominent; 0 keeps everyone
+
+    def __post_init__(self) -> None:
+        if self.size % 32 or not 128 <= self.size <= 2048:
+            raise InputError(f"The tracking size is {self.size}. Use a multiple of 32 from 128 to 2048, such as 1024.")
+        if not 0 <= self.smallest < 1:
+            raise InputError(f"'smallest' is {self.smallest}, but it is a share of the frame's height, such as 0.1.")
+        if not self.detect and not self.clicks:
+            raise InputError("Detection is off and there are no clicks, so nobody can be tracked. Give one of them.")
+
+
+@torch.inference_mode()
+def track(clip: Clip, host: Host, settings: Tracking = Tracking()) -> Cast:
+    """Everyone in `clip`, numbered by the frame they are first seen on and then from left to right. No poses."""
+    check_frames(settings.clicks, len(clip))
+    tracks = _find_everyone(clip, host, settings) if settings.detect else []
+    if not tracks and not settings.clicks:
+        wanted = f"Nothing like {settings.prompt.strip()!r}" if settings.prompt.strip() else "Nobody"
+        raise InputError(
+            f"{wanted} was found in the {'picture' if len(clip) == 1 else 'clip'}. Use one in which they are at least "
+            f"{settings.smallest:.0%} of its height, or mark them with a click or a text prompt."
+        )
+    cast = cast_of(dict(enumerate(sorted(_most_prominent(tracks, settings.most, host), key=_entrance), 1)), clip)
+    del tracks
+    cast = correct(clip, cast, settings.clicks, host, settings.size)
+    _report(cast, host)
+    return cast
+
+
+def _find_everyone(clip: Clip, host: Host, settings: Tracking) -> list[Track]:
+    shots = find_shots(clip.frames())
+    detections = _detect(clip, [frame for shot in shots for frame in _keyframes(shot, clip.fps)], host, settings)
+    if not any((found.scores >= SURE).any() for found in detections.values()):
+        return []
+    sam = Sam.load(host, settings.size)
+    tracks = []
+    for shot in shots:
+        found = discover(sam, clip, shot, detections, lambda frame: host.tick(frame, len(clip)))
+        seeds = [seed for track in found if (seed := _way_back(track, shot, clip.fps))]
+        retrace(sam, clip, shot[::-1], seeds, found, lambda frame: host.tick(frame, len(clip)))
+        tracks += [track for track in found if track.masks]
+    host.tick(len(clip), len(clip))
+    if len(shots) > 1:
+        cuts = _listed([str(shot.start) for shot in shots[1:]])
+        host.say(f"The clip has a cut at frame {cuts}. People were matched across it by their looks: check them there.")
+    return reunite(tracks, shots, clip, host)
+
+
+def _keyframes(shot: range, fps: float) -> list[int]:
+    step = max(1, min(round(fps * KEYFRAME_SECONDS), len(shot) // 2))
+    return [*shot[: max(1, len(shot) - 1 - step // 2) : step], *shot[1:][-1:]]
+
+
+def _detect(clip: Clip, frames: Sequence[int], host: Host, settings: Tracking) -> dict[int, Detections]:
+    detect = detector(host, settings.prompt, settings.size)
+    detections, small = {}, False
+    for frame, picture in zip(frames, clip.frames(frames), strict=True):
+        edges, scores = detect(picture)
+        tall = edges[:, 3] - edges[:, 1] >= settings.smallest
+        small |= bool((scores[~tall] >= SURE).any())
+        detections[frame] = Detections(edges[tall], scores[tall])
+        host.tick(len(detections), len(frames))
+    if small:
+        host.say(f"Figures under {settings.smallest:.0%} of the frame's height were left out; 'smallest' sets that.")
+    if any((found.scores >= SURE).sum() > CROWD for found in detections.values()):
+        host.say(f"This is a crowd: only the {CROWD} clearest people are followed at a time.")
+    return detections
+
+
+def _way_back(track: Track, shot: range, fps: float) -> Seed | None:
+    """Where to follow someone backwards from, if they came late or were first seen badly."""
+    first = track.sightings[0]
+    clearest = max(track.sightings[:FIRST_SIGHTINGS], key=lambda sighting: sighting.clarity)
+    start = clearest if clearest.clarity > CLEARER * first.clarity else first
+    return Seed(track, start.frame, patience=max(1, round(fps / 4))) if start.frame > shot.start else None
+
+
+def _most_prominent(tracks: list[Track], most: int, host: Host) -> list[Track]:
+    if not 0 < most < len(tracks):
+        return tracks
+    host.say(f"Kept the {most} most prominent of {len(tracks)} people.")
+    return sorted(tracks, key=lambda track: -sum(int(track.mask(frame).sum()) for frame in track.masks))[:most]
+
+
+def _entrance(track: Track) -> tuple[int, float]:
+    frame = min(track.masks)
+    return frame, float(boxes(track.mask(frame))[::2].mean())
+
+
+def _report(cast: Cast, host: Host) -> None:
+    host.say(f"Tracked {len(cast.ids)} {'person' if len(cast.ids) == 1 else 'people'}.")
+    for person in cast.ids:
+        frames = [doubt.frame for doubt in cast.doubts if doubt.person == person]
+        runs = [[frame for _, frame in run] for _, run in groupby(enumerate(frames), lambda pair: pair[1] - pair[0])]
+        if runs:
+            spans = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
+            host.say(f"Person {person} is doubtful on frame{'s' * (len(frames) > 1)} {_listed(spans)}.")
+
+
+def _listed(items: Sequence[str], limit: int = 8) -> str:
+    return ", ".join(items[:limit]) + (f" and {len(items) - limit} more" if len(items) > limit else "")

@@ -1,0 +1,93 @@
+"""`Track`: one person's masks while they are being worked out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ..errors import InputError
+from ..media.clip import Clip
+from ..scene.cast import Cast, Doubt
+from ..scene.keypoints import JOINTS
+from ..scene.masks import pack, unpack
+from ..scene.size import Size
+
+
+class Sighting(NamedTuple):
+    """The detector's opinion of a track on a keyframe."""
+
+    frame: int
+    score: float  # 0 where it saw nobody there
+    clarity: float  # high where the person is large, whole and alone
+
+
+@dataclass(eq=False)
+class Track:
+    size: Size
+    masks: dict[int, Tensor] = field(default_factory=dict)  # packed, by frame; none where the person is unseen
+    sightings: list[Sighting] = field(default_factory=list)
+    doubts: dict[int, str] = field(default_factory=dict)
+    twins: set["Track"] = field(default_factory=set)  # tracks that were once on the same body
+
+    def mask(self, frame: int) -> Tensor:
+        """bool `[H,W]`."""
+        if frame in self.masks:
+            return unpack(self.masks[frame], self.size.width)
+        return torch.zeros(self.size.height, self.size.width, dtype=torch.bool)
+
+    def put(self, frame: int, mask: Tensor) -> None:
+        if mask.any():
+            self.masks[frame] = pack(mask)
+        else:
+            self.masks.pop(frame, None)
+
+    def claim(self, frame: int, mask: Tensor, everyone: Sequence["Track"]) -> None:
+        """`put`, taking the pixels from whoever else has them."""
+        self.put(frame, mask)
+        for other in everyone if frame in self.masks else ():
+            if other is not self and frame in other.masks and (other.masks[frame] & self.masks[frame]).any():
+                other.put(frame, other.mask(frame) & ~mask)
+
+
+def footage_of(cast: Cast, clip: Clip) -> Clip:
+    """The frames of `clip` that `cast` was tracked on: all of them, or every Nth."""
+    step = 1 if len(clip) == len(cast) else max(1, round(clip.fps / cast.fps))
+    if (len(clip.every(step)), clip.size) != (len(cast), cast.size):
+        raise InputError(
+            f"The cast has {len(cast)} frames of {cast.size}, but the footage has {len(clip)} of {clip.size}. "
+            "Connect the footage that the cast was tracked on."
+        )
+    return clip.every(step)
+
+
+def tracks_of(cast: Cast) -> dict[int, Track]:
+    """By id. Their masks are views of the cast's: replace them, never change them."""
+    tracks = {person: Track(cast.size) for person in cast.ids}
+    for frame, column in cast.present().nonzero().tolist():
+        tracks[cast.ids[column]].masks[frame] = cast.masks[frame, column]
+    for doubt in cast.doubts:
+        tracks[doubt.person].doubts[doubt.frame] = doubt.reason
+    return tracks
+
+
+def cast_of(tracks: dict[int, Track], clip: Clip) -> Cast:
+    """A cast with no poses."""
+    masks = torch.zeros(len(clip), len(tracks), clip.size.height, -(-clip.size.width // 8), dtype=torch.uint8)
+    for column, track in enumerate(tracks.values()):
+        for frame, mask in track.masks.items():
+            masks[frame, column] = mask
+    doubts = sorted(Doubt(frame, person, why) for person in tracks for frame, why in tracks[person].doubts.items())
+    return Cast(tuple(tracks), masks, torch.zeros(*masks.shape[:2], JOINTS, 3), clip.size, clip.fps, tuple(doubts))
+
+
+def shared_pixels(first: Tensor, second: Tensor) -> Tensor:
+    """`[N,M]` on the CPU: how many pixels each of bool `[N,H,W]` has in common with each of `[M,H,W]`."""
+    return (first.flatten(1).float() @ second.flatten(1).float().T).cpu()
+
+
+def mask_iou(first: Tensor, second: Tensor) -> Tensor:
+    """`[N,M]` on the CPU."""
+    shared = shared_pixels(first, second)
+    return shared / (first.sum((1, 2)).cpu()[:, None] + second.sum((1, 2)).cpu() - shared).clamp(min=1)
