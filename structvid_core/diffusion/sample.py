@@ -1,5 +1,6 @@
 """The sampler, for every backbone."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -11,8 +12,9 @@ from ..errors import InputError
 from ..host import Host
 from ..scene.shot import Shot
 from .denoiser import Denoiser
-from .schedule import TIMESTEPS, Step, sampling_steps
-from .windows import windows
+from .schedule import TIMESTEPS, Step, sampling_steps, steps_through
+from .solvers import Foreign, ddim, foreign, mix
+from .windows import Window, windows
 
 
 @dataclass(frozen=True)
@@ -27,18 +29,36 @@ class Sampling:
     loop: bool = False
     binding: Binding = field(default_factory=Binding)
     denoise: float = 1.0  # how much of the schedule runs when there is a start latent
+    multistep: bool = False
+    guided: float = 1.0  # the share of steps, from the first, that get guidance
+    sigmas: tuple[float, ...] | None = None  # ratios of noise to signal, in place of the model's schedule
+    sampler: Foreign | None = None  # in place of DDIM
 
     def __post_init__(self) -> None:
         if self.steps is not None and not 1 <= self.steps <= TIMESTEPS:
             raise InputError(f"Steps must be from 1 to {TIMESTEPS}, got {self.steps}.")
+        if self.guidance is not None and not 0 <= self.guidance <= 100:
+            raise InputError(f"Guidance must be from 0 to 100, got {self.guidance}.")
+        if self.sigmas is not None and (len(self.sigmas) < 2 or min(self.sigmas[:-1]) <= 0):
+            raise InputError("The sigmas need at least one step, and only the last may be zero.")
+
+    def schedule(self, spec: Spec) -> list[Step]:
+        if self.sigmas:
+            return steps_through(spec.sample_levels, torch.tensor(self.sigmas))
+        return sampling_steps(spec.sample_levels, self.steps or spec.steps)
+
+    def windows(self, frames: int, spec: Spec) -> list[Window]:
+        length = self.window or spec.window
+        overlap = min(spec.overlap, length // 2) if self.overlap is None else self.overlap
+        return windows(frames, length, overlap, spec.tiling, self.loop)
 
 
 def draw_noise(shots: Sequence[Shot], spec: Spec, seed: int, window: int) -> Tensor:
     """`[B,M,F,C,h,w]`, drawn on the CPU so that a seed means the same on every device."""
     frames = len(shots[0])
     modalities, *cell = shots[0].latents.shape
-    fresh = min(frames, window) if spec.tiling == "anchored" else frames
-    noise = torch.randn(len(shots), modalities, fresh, *cell, generator=torch.Generator().manual_seed(seed))
+    fresh = window if spec.tiling == "anchored" else frames
+    noise = torch.randn(len(shots), modalities, fresh, *cell, generator=torch.Generator().manual_seed(seed % 2**64))
     return noise[:, :, torch.arange(frames) % fresh]
 
 
@@ -55,20 +75,37 @@ def sample(
 ) -> Tensor:
     """Float32 latents `[B,M,F,C,h,w]` on the CPU. `preview` turns one clean latent `[C,h,w]` into a picture."""
     spec = backbone.spec
-    length = sampling.window or spec.window
-    overlap = min(spec.overlap, length // 2) if sampling.overlap is None else sampling.overlap
-    cuts = windows(len(shots[0]), length, overlap, spec.tiling, sampling.loop)
-    steps = sampling_steps(spec.sample_levels, sampling.steps or spec.steps)
+    cuts, steps = sampling.windows(len(shots[0]), spec), sampling.schedule(spec)
+    length = len(cuts[0].frames)
     z = (draw_noise(shots, spec, sampling.seed, length) if noise is None else noise).to(host.device)
     if start is not None:
         steps = steps[-max(1, round(len(steps) * sampling.denoise)) :]
-        z = _mix(start.to(z), z, steps[0].level)
+        z = mix(start.to(z), z, steps[0].level)
 
-    host.load(backbone, working_bytes=working_bytes(backbone, shots, len(cuts[0].frames), host.dtype))
+    host.load(backbone, working_bytes=working_bytes(backbone, shots, length, host.dtype))
     guidance = spec.guidance if sampling.guidance is None else sampling.guidance
     denoiser = Denoiser(backbone, shots, Run(host.device, host.dtype, sampling.binding), cuts, guidance)
-    progress = _Progress(host, len(steps) * len(cuts), preview)
-    return _ddim(denoiser, z, steps, progress).cpu()
+    total, done = len(steps) * len(cuts), 0
+
+    def tick() -> None:
+        nonlocal done
+        done += 1
+        host.tick(min(done, total - 1), total)  # A foreign sampler may ask more than once a step.
+
+    def predict(z: Tensor, level: Level) -> Tensor:
+        guided = sampling.guided == 1 or done < math.ceil(sampling.guided * len(steps)) * len(cuts)
+        v = denoiser.velocity(z, level, tick, guided=guided)
+        if preview is not None:
+            middle = (0, 0, z.shape[2] // 2)
+            host.tick(min(done, total - 1), total, preview(mix(z[middle], -v[middle], level)))
+        return v
+
+    if sampling.sampler:
+        z = foreign(sampling.sampler, predict, z, steps, spec.sample_levels)
+    else:
+        z = ddim(predict, z, steps, multistep=sampling.multistep)
+    host.tick(total, total)
+    return z.cpu()
 
 
 def working_bytes(backbone: Backbone, shots: Sequence[Shot], window: int, dtype: torch.dtype) -> int:
@@ -76,30 +113,3 @@ def working_bytes(backbone: Backbone, shots: Sequence[Shot], window: int, dtype:
     modalities, _, height, width = shots[0].latents.shape
     activation = len(shots) * window * height * width * backbone.config.widths[0] * dtype.itemsize
     return activation * (16 + 6 * modalities) + 6 * len(shots) * len(shots[0]) * shots[0].latents.nbytes
-
-
-class _Progress:
-    def __init__(self, host: Host, total: int, preview: Callable[[Tensor], Tensor] | None) -> None:
-        self.host, self.total, self.preview, self.done = host, total, preview, 0
-
-    def window(self) -> None:
-        self.done += 1
-        self.host.tick(min(self.done, self.total), self.total)
-
-    def show(self, clean: Tensor) -> None:
-        if self.preview is not None and self.done < self.total:
-            self.host.tick(self.done, self.total, self.preview(clean[0, 0, clean.shape[2] // 2]))
-
-
-def _mix(clean: Tensor, noise: Tensor, level: Level) -> Tensor:
-    return level.alpha.item() * clean + level.sigma.item() * noise
-
-
-def _ddim(denoiser: Denoiser, z: Tensor, steps: Sequence[Step], progress: _Progress) -> Tensor:
-    """Deterministic DDIM, which is also SVD's Euler step."""
-    for level, landing in steps:
-        v = denoiser.velocity(z, level, progress.window)
-        clean, noise = _mix(z, -v, level), _mix(v, z, level)
-        z = _mix(clean, noise, landing)
-        progress.show(clean)
-    return z

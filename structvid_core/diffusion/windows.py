@@ -23,7 +23,7 @@ def windows(count: int, length: int, overlap: int, tiling: str = "even", loop: b
     anchored = tiling == "anchored"
     if not anchored <= overlap < length:
         raise InputError(
-            f"The overlap is {overlap} frames, but with a window of {length} it must be from {anchored:d} to {length - 1}."
+            f"The overlap is {overlap}, but a window of {length} frames needs one from {anchored:d} to {length - 1}."
         )
     stride, last = length - overlap, count - length
     if loop:

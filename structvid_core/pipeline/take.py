@@ -49,9 +49,9 @@ def shoot(model: Model, setup: Setup, host: Host, sampling: Sampling, start: Ten
         host.say(f"{model.name} was trained on windows of {spec.window} frames; longer ones may look worse.")
     latents = None
     if start is not None:
-        if start.shape != (len(shot), *shot.latents.shape[1:]):
+        if start.shape != (needed := (len(shot), *shot.latents.shape[1:])):
             raise InputError(
-                f"The start latent is {tuple(start.shape)}, but this shot needs {(len(shot), *shot.latents.shape[1:])}. "
+                f"The start latent is {tuple(start.shape)}, but this shot needs {needed}. "
                 f"Encode {len(shot)} frames of {shot.size} with the model's VAE."
             )
         # Depth and normals start from the reference's.

@@ -35,7 +35,7 @@ class Framing:
 
     @classmethod
     def cover(cls, source: Size, target: Size, keep: Sequence[float] | None = None) -> "Framing":
-        """Fill the canvas by cropping, but pad as much as it takes to show the box `keep` (left, top, right, bottom)."""
+        """Fill the canvas by cropping, but pad where it takes that to show the box `keep`."""
         scale = max(target.width / source.width, target.height / source.height)
         if keep is None:
             keep = (source.width / 2, source.height / 2) * 2

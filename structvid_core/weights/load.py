@@ -1,4 +1,4 @@
-"""From a name, a file or a folder to a `Model`. Published files are recognised by their keys, whatever they are called."""
+"""From a name, a file or a folder to a `Model`. Published files are recognised by their keys, not their names."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence

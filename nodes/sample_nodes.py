@@ -1,0 +1,103 @@
+"""The Multi-Modal Sampler."""
+
+from typing import Any, get_args
+
+from comfy_api.latest import io
+from comfy_execution.graph_utils import ExecutionBlocker
+from torch import Tensor
+
+from ..structvid_core.backbone import UNBOUND, Binding, Modality
+from ..structvid_core.diffusion.sample import Sampling
+from ..structvid_core.pipeline.condition import Setup
+from ..structvid_core.pipeline.take import Take, shoot
+from ..structvid_core.weights.model import Model
+from .encoders import stock_sampler
+from .host import ComfyHost
+from .sockets import MODEL, SHOT, TAKE
+
+OWN = " 0 follows the model's own recipe."
+
+
+def _latent(take: Take, modality: Modality) -> object:
+    """A stock LATENT. One that the model does not make is an error only for the node that uses it."""
+    if modality in take.setup.spec.modalities:
+        return {"samples": take.codes(modality)}
+    return ExecutionBlocker(
+        f"This model generates no {modality} latent. The Depth/Normal Decoder can estimate the map."
+    )
+
+
+class Sampler(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="StructVidMultiModalSampler",
+            display_name="Multi-Modal Sampler",
+            category="StructVid/Generate",
+            description="Generates the video, and its depth and normals where the model has them, at any length.",
+            inputs=[
+                MODEL.Input("model", tooltip="The same model as the conditioner's."),
+                SHOT.Input("shot", tooltip="From the conditioner."),
+                io.Int.Input(
+                    "seed", default=0, min=0, max=2**64 - 1, control_after_generate=True, tooltip="Picks the noise."
+                ),
+                io.Int.Input("steps", default=0, min=0, max=1000, tooltip="Denoising steps." + OWN),
+                io.Float.Input(
+                    "cfg", default=0, min=0, max=100, step=0.1, tooltip="How firmly it holds to the photo." + OWN
+                ),
+                io.Boolean.Input("binding", default=True, tooltip="Keep each person from borrowing another's looks."),
+                io.Int.Input("window", default=0, min=0, max=128, tooltip="Frames that the model sees at once." + OWN),
+                io.Int.Input(
+                    "overlap", default=-1, min=-1, max=127, tooltip="Frames that windows share. -1 follows the model."
+                ),
+                io.Boolean.Input("loop", default=False, tooltip="Let windows wrap from the clip's end to its start."),
+                io.Float.Input(
+                    "denoise", default=1, min=0.01, max=1, step=0.01, tooltip="How far a connected latent is changed."
+                ),
+                io.Latent.Input("latent", optional=True, tooltip="Frames to start from, in place of pure noise."),
+                io.Sampler.Input("sampler", optional=True, tooltip="One of ComfyUI's samplers, in place of DDIM."),
+                io.Sigmas.Input("sigmas", optional=True, tooltip="A noise schedule, in place of the model's own."),
+            ],
+            outputs=[
+                TAKE.Output("take", tooltip="For the Depth/Normal Decoder, which gives frames with any model."),
+                io.Latent.Output("video", tooltip="For VAE Decode."),
+                io.Latent.Output("depth", tooltip="From a model with a depth branch."),
+                io.Latent.Output("normals", tooltip="From a model with a normal branch."),
+            ],
+        )
+
+    @classmethod
+    def execute(
+        cls,
+        model: Model,
+        shot: Setup,
+        seed: int,
+        steps: int,
+        cfg: float,
+        binding: bool,
+        window: int,
+        overlap: int,
+        loop: bool,
+        denoise: float,
+        latent: dict[str, Tensor] | None = None,
+        sampler: Any = None,
+        sigmas: Tensor | None = None,
+    ) -> io.NodeOutput:
+        host = ComfyHost()
+        sampling = Sampling(
+            seed=seed,
+            steps=steps or None,
+            guidance=cfg or None,
+            window=window or None,
+            overlap=None if overlap < 0 else overlap,
+            loop=loop,
+            binding=Binding() if binding else UNBOUND,
+            denoise=denoise,
+            sigmas=None if sigmas is None else tuple(sigmas.tolist()),
+            sampler=sampler and stock_sampler(sampler, seed),
+        )
+        take = shoot(model, shot, host, sampling, latent["samples"] if latent else None)
+        return host.output(take, *(_latent(take, modality) for modality in get_args(Modality)))
+
+
+NODES = [Sampler]
