@@ -19,6 +19,7 @@ from .rig import Rig, draw_move
 
 Kind = Literal["cross", "dance", "object"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+CAMERAS = ("random", "static", "moving")
 MOST_PEOPLE = 5
 SMALL = Size(96, 64)
 
@@ -100,7 +101,7 @@ def _check(seed: int, people: int, frames: int, kind: str, camera: object, looks
         raise InputError(f"There is no scene called {kind!r}. Choose one of {', '.join(KINDS)}.")
     if isinstance(camera, CameraPath) and len(camera) != frames:
         raise InputError(f"The camera has {len(camera)} poses for {frames} frames. Give one pose per frame.")
-    if not isinstance(camera, CameraPath) and camera not in ("random", "static", "moving"):
+    if not isinstance(camera, CameraPath) and camera not in CAMERAS:
         raise InputError(f"The stage's camera is a path, or random, static or moving; got {camera!r}.")
     if looks is not None and (len(looks) != people or not all(1 <= person <= people for person in looks)):
         raise InputError(f"Looks need one id from 1 to {people} for each person, got {tuple(looks)}.")

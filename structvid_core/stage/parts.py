@@ -1,0 +1,69 @@
+"""Long or large scenes, rendered a few frames at a time so that their maps need not all be held."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from ..errors import InputError
+from ..scene.camera import CameraPath
+from ..scene.camera_time import for_clip
+from ..scene.cast import Cast
+from ..scene.size import Size
+from .render import FPS, View
+from .scene import Scene
+
+SIDES = (32, 2048)
+MOST_FRAMES = 2000
+MOST_HELD = 2**29  # pixels in a clip that is held whole: 6 GiB as ComfyUI's floats
+_PART = 8
+
+
+class Performance(Protocol):
+    """`make_scene` with all else chosen."""
+
+    def __call__(self, *, only: Sequence[int]) -> Scene: ...
+
+
+def check_extent(size: Size, frames: int, held: bool = False) -> None:
+    if not all(SIDES[0] <= side <= SIDES[1] and side % 2 == 0 for side in size) or max(size) > 3 * min(size):
+        raise InputError(
+            f"The stage cannot be {size}. Use even sides from {SIDES[0]} to {SIDES[1]}, neither over 3 times the other."
+        )
+    most = min(MOST_FRAMES, MOST_HELD // (size.width * size.height)) if held else MOST_FRAMES
+    if frames > most:
+        raise InputError(f"At {size} the stage makes at most {most} frames, got {frames}.")
+
+
+def fitted(path: CameraPath, frames: int, size: Size, say: Callable[[str], None]) -> CameraPath:
+    """Any path as `make_scene` takes it: one pose per frame, relative to the first."""
+    path = for_clip(path, frames, FPS, size, say)
+    return path.relative_to(path.to_world[0])
+
+
+def in_parts(performance: Performance, frames: int, tick: Callable[[int, int], None]) -> Iterator[tuple[range, Scene]]:
+    for start in range(0, frames, _PART):
+        rows = range(frames)[start : start + _PART]
+        yield rows, performance(only=rows)
+        tick(rows.stop, frames)
+
+
+def joined(casts: Sequence[Cast], cameras: Sequence[CameraPath]) -> tuple[Cast, CameraPath]:
+    """The parts' casts and cameras, end to end."""
+    masks, keypoints = torch.cat([cast.masks for cast in casts]), torch.cat([cast.keypoints for cast in casts])
+    path = CameraPath(torch.cat([part.to_world for part in cameras]), torch.cat([part.intrinsics for part in cameras]))
+    return replace(casts[0], masks=masks, keypoints=keypoints), path.timed(FPS)
+
+
+def without_maps(
+    performance: Performance, frames: int, tick: Callable[[int, int], None]
+) -> tuple[View, Tensor, Cast, CameraPath]:
+    """The reference, and the clip's pictures, cast and camera."""
+    pictures, casts, cameras = [], [], []
+    for _, scene in in_parts(performance, frames, tick):
+        pictures.append(scene.clip.pictures)
+        casts.append(scene.clip.cast)
+        cameras.append(scene.camera)
+    return scene.reference, torch.cat(pictures), *joined(casts, cameras)
