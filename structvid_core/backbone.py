@@ -36,6 +36,8 @@ class Spec:
     latent_scale: float = 0.18215  # generated latents are the codec's times this
     skeleton: str = "camanimate"  # a key of scene.skeleton.STYLES
     depth_map: Literal["grey"] = "grey"  # see scene/maps.py
+    base: Literal["sd", "svd"] = "sd"  # whose VAE and image encoder it takes, and how the reference is prepared
+    faces: bool = False  # whether it reads an ArcFace vector for each person
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class Binding:
     temporal: bool = False  # attention across frames
     reference: bool = False  # inside the reference UNet
     grow: int = 0  # latent cells by which masks spread into the background
+    faces: bool = True  # face tokens, in a model that has them
+    moved: bool = True  # StableAnimator's reference latent is redrawn with people where they now stand
 
 
 UNBOUND = Binding(strength=0.0)
@@ -78,7 +82,7 @@ class Backbone(nn.Module, ABC):
     drops. What `remember` and `control` return is read only by `velocity`.
     """
 
-    streamable = True  # see Host.load
+    once: tuple[str, ...] = ()  # the child networks that only `remember` runs
     spec: Spec
     config: Any  # a frozen dataclass with a `spec` field: `type(self)(self.config)` builds these networks anew
 

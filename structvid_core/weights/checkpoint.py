@@ -14,6 +14,7 @@ from torch import Tensor
 
 from ..backbone import Backbone
 from ..backbones.structural import Structural, StructuralConfig
+from ..backbones.together import Together, TogetherConfig
 from ..errors import InputError
 from ..media.saving import atomic
 from ..nn.codec import Codec, CodecConfig
@@ -22,7 +23,10 @@ from .model import Model, assemble
 
 FORMAT = 1
 KEY = "structvid"
-KINDS: dict[str, tuple[type[Backbone], type]] = {"structural": (Structural, StructuralConfig)}
+KINDS: dict[str, tuple[type[Backbone], type]] = {
+    "structural": (Structural, StructuralConfig),
+    "together": (Together, TogetherConfig),
+}
 
 
 def save_model(path: Path, model: Model, dtype: torch.dtype = torch.float16) -> None:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ..errors import InputError
-from . import camanimate
+from . import camanimate, stableanimator
 from .checkpoint import is_checkpoint, read_checkpoint
 from .files import SUFFIXES, read_tensors, training_step
 from .model import Model
@@ -27,7 +27,7 @@ class Family(Protocol):
     def download(self) -> dict[str, Path]: ...
 
 
-FAMILIES: dict[str, Family] = {"camanimate": camanimate}
+FAMILIES: dict[str, Family] = {"camanimate": camanimate, "stableanimator": stableanimator}
 SHIPPED = {path.stem: path for path in sorted((Path(__file__).parent / "shipped").glob("*.safetensors"))}
 
 
