@@ -15,6 +15,7 @@ class _Part(NamedTuple):
     share: float  # of an adult's height
     weight: float  # in measuring height; the small ones matter only in close-ups
     limit: float  # the most it may be reshaped by: widths say more about the way someone faces than about their build
+    factors: tuple[float, ...] = (1,)  # that make its bones comparable
 
 
 _PARTS = {
@@ -22,8 +23,11 @@ _PARTS = {
     "thigh": _Part(((k.RIGHT_HIP, k.RIGHT_KNEE), (k.LEFT_HIP, k.LEFT_KNEE)), 0.24, 1, 1.7),
     "shin": _Part(((k.RIGHT_KNEE, k.RIGHT_ANKLE), (k.LEFT_KNEE, k.LEFT_ANKLE)), 0.24, 1, 1.7),
     "neck": _Part(((k.NECK, k.NOSE),), 0.11, 1, 1.7),
-    "head": _Part(((k.RIGHT_EAR, k.LEFT_EAR), (k.NOSE, k.RIGHT_EAR), (k.NOSE, k.LEFT_EAR)), 0.085, 0.01, 2),
-    "shoulder": _Part(((k.NECK, k.RIGHT_SHOULDER), (k.NECK, k.LEFT_SHOULDER)), 0.10, 0.01, 1.3),
+    # Ear to ear from the front, and nose to ear from the side.
+    "head": _Part(
+        ((k.RIGHT_EAR, k.LEFT_EAR), (k.NOSE, k.RIGHT_EAR), (k.NOSE, k.LEFT_EAR)), 0.09, 0.01, 1.5, (1, 1.3, 1.3)
+    ),
+    "shoulder": _Part(((k.NECK, k.RIGHT_SHOULDER), (k.NECK, k.LEFT_SHOULDER)), 0.10, 0.01, 1.2),
     "arm": _Part(((k.RIGHT_SHOULDER, k.RIGHT_ELBOW), (k.LEFT_SHOULDER, k.LEFT_ELBOW)), 0.17, 0.01, 1.5),
     "forearm": _Part(((k.RIGHT_ELBOW, k.RIGHT_WRIST), (k.LEFT_ELBOW, k.LEFT_WRIST)), 0.15, 0.01, 1.5),
 }
@@ -51,7 +55,7 @@ class Joints:
 
     def lengths(self) -> np.ndarray:
         """`[F,parts]`; 0 where unseen."""
-        return np.stack([abs(self.bones(part.bones)).max(1) for part in _PARTS.values()], 1)
+        return np.stack([abs(self.bones(part.bones) * part.factors).max(1) for part in _PARTS.values()], 1)
 
     def heights(self) -> np.ndarray:
         """`[F]`: how tall they would be in pixels if they stood straight; 0 where unknown."""
@@ -88,14 +92,20 @@ def statures(group: Sequence[Joints], frames: Sequence[np.ndarray]) -> np.ndarra
     pairs = list(zip(group, frames, strict=True))
     apparent = np.log([np.median(one.heights()[rows]) for one, rows in pairs])
     apparent -= apparent.mean()
-    ankles = [k.RIGHT_ANKLE, k.LEFT_ANKLE]
-    if not all((one.seen[rows][:, ankles].any(1) & one.seen[rows, k.NECK]).all() for one, rows in pairs):
+    if not all(one.seen[rows, k.NECK].all() for one, rows in pairs):
         return np.exp(apparent)
-    feet = np.array([np.median((one.at.imag * one.seen)[rows][:, ankles].max(1)) for one, rows in pairs])
+    feet = np.array([np.median(_ankle_level(one)[rows]) for one, rows in pairs])
     horizon = np.mean([np.median(one.at[rows, k.NECK].imag) for one, rows in pairs])
     nearness = np.log((feet - horizon).clip(1))
     real = apparent - (nearness - nearness.mean()).clip(apparent.clip(max=0), apparent.clip(min=0))
     return np.exp(real - real.mean())
+
+
+def _ankle_level(one: Joints) -> np.ndarray:
+    """`[F]` y of the lower ankle, or of where it would be on someone who is cut off by the frame."""
+    ankles = [k.RIGHT_ANKLE, k.LEFT_ANKLE]
+    upright = one.at[:, k.NECK].imag + sum(_PARTS[part].share for part in ("torso", "thigh", "shin")) * one.heights()
+    return np.where(one.seen[:, ankles].any(1), (one.at.imag * one.seen)[:, ankles].max(1), upright)
 
 
 def _height(lengths: np.ndarray) -> np.ndarray:

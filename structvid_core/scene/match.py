@@ -27,17 +27,18 @@ def choose_roles(reference: Cast, driving: Cast, roles: str, say: Say) -> dict[i
     if len(reference) > 1:
         say(f"The reference has {len(reference)} frames; the first is used.")
         reference = reference.at([0])
-    actors, dancers = _seen(reference, "reference photo"), _seen(driving, "driving clip")
+    actors, dancers = seen(reference, "the reference photo"), seen(driving, "the driving clip")
     if pairs:
-        _check_known(pairs, actors, "reference photo")
-        _check_known(pairs.values(), dancers, "driving clip")
+        _check_known(pairs, actors, "the reference photo")
+        _check_known(pairs.values(), dancers, "the driving clip")
         how = "Roles as given"
     elif actors == dancers:
         pairs, how = {person: person for person in actors}, "No roles given, so people are paired by number"
     else:
         count = min(len(actors), len(dancers))
-        leads = _leads(reference, actors, count), _leads(driving, dancers, count)
-        pairs = dict(zip(*leads, strict=True))
+        players = _left_to_right(reference, most_prominent(reference, actors, count))
+        played = _left_to_right(driving, most_prominent(driving, dancers, count))
+        pairs = dict(zip(players, played, strict=True))
         how = "No roles given, so the most prominent people are paired left to right"
     pairs = dict(sorted(pairs.items()))
     say(f"{how}: " + ", ".join(f"reference {actor} plays driving {dancer}" for actor, dancer in pairs.items()) + ".")
@@ -73,30 +74,35 @@ def people(ids: Iterable[int]) -> str:
     return f"people {', '.join(names[:-1])} and {names[-1]}"
 
 
-def _seen(cast: Cast, where: str) -> list[int]:
-    seen = sorted(person for person, there in zip(cast.ids, cast.present().any(0), strict=True) if there)
-    if not seen:
+def seen(cast: Cast, where: str) -> list[int]:
+    """The ids of those who have a mask somewhere. There must be one."""
+    found = sorted(person for person, there in zip(cast.ids, cast.present().any(0), strict=True) if there)
+    if not found:
         raise InputError(
-            f"Nobody was found in the {where}. Use one in which people are clearly visible, "
+            f"Nobody was found in {where}. Use one in which people are clearly visible, "
             "or mark each character with a click or a text prompt in the tracker."
         )
-    return seen
+    return found
 
 
 def _check_known(named: Iterable[int], known: list[int], where: str) -> None:
     for person in named:
         if person not in known:
             raise InputError(
-                f"A role names person {person} of the {where}, which shows only {people(known)}. "
+                f"A role names person {person} of {where}, which shows only {people(known)}. "
                 "Use the numbers in the tracker's preview, or add the person with a click."
             )
 
 
-def _leads(cast: Cast, among: list[int], count: int) -> list[int]:
-    """The `count` people who cover the most pixels over the clip, left to right where they are first seen together."""
+def most_prominent(cast: Cast, among: list[int], count: int) -> list[int]:
+    """The `count` people who cover the most of the picture over the clip."""
     frames = range(0, len(cast), -(-len(cast) // _SAMPLES))
     area = {p: sum(np.count_nonzero(cast.masks[frame, cast.index(p)].numpy()) for frame in frames) for p in among}
-    chosen = sorted(among, key=lambda person: -area[person])[:count]
+    return sorted(among, key=lambda person: -area[person])[:count]
+
+
+def _left_to_right(cast: Cast, chosen: list[int]) -> list[int]:
+    """As they stand on the first frame that shows most of them; the others count from where they enter."""
     columns = [cast.index(person) for person in chosen]
     present = cast.present()[:, columns].int()
     together = int(present.sum(1).argmax())

@@ -13,7 +13,7 @@ from .masks import boxes, sampled
 from .size import Size
 
 # The first six have the hues of SCAIL-2's palette, in its order.
-_PALETTE = (
+PALETTE = (
     (64, 132, 255), (255, 77, 77), (52, 199, 89), (232, 84, 232), (38, 212, 222), (250, 214, 40),
     (255, 146, 43), (156, 112, 255), (176, 226, 70), (255, 160, 190), (0, 160, 140), (190, 140, 90),
 )  # fmt: skip
@@ -21,7 +21,7 @@ TINT = 0.45  # how much of a person's colour covers their pixels
 
 
 def colour(person: int) -> tuple[int, int, int]:
-    return _PALETTE[(person - 1) % len(_PALETTE)]
+    return PALETTE[(person - 1) % len(PALETTE)]
 
 
 def to_image(picture: Tensor) -> Image.Image:

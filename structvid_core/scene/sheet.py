@@ -27,7 +27,8 @@ def clearest(cast: Cast) -> list[int]:
 
 def thumbnails(cast: Cast, frames: Frames | None) -> dict[int, Tensor]:
     """Each person at their clearest, with all else dimmed; a silhouette where there is no footage."""
-    order = sorted(zip(clearest(cast), cast.ids, strict=True))
+    ever = cast.present().any(0)
+    order = sorted((at, person) for at, person, there in zip(clearest(cast), cast.ids, ever, strict=True) if there)
     return {person: _thumbnail(cast.at([at]).only([person]), frames(at) if frames else None) for at, person in order}
 
 

@@ -7,12 +7,14 @@ from PIL import Image
 
 from . import keypoints as k
 
-_HIPS = k.JOINTS  # an extra joint between the two
+_MIDDLES = [[k.RIGHT_HIP, k.LEFT_HIP], [k.RIGHT_EAR, k.LEFT_EAR]]
+_HIPS, _SKULL = k.JOINTS, k.JOINTS + 1  # two extra joints, at those middles
 _FINGERTIP = 12
 # Start, end, radius in body heights, and the part whose gain sets the width.
 _BONES = (
     (k.NECK, _HIPS, 0.08, "shoulder"),
-    (k.NOSE, k.NOSE, 0.07, "head"),
+    (_SKULL, _SKULL, 0.08, "head"),
+    (k.NECK, _SKULL, 0.02, "whole"),
     *((k.NECK, shoulder, 0.035, "whole") for shoulder in (k.RIGHT_SHOULDER, k.LEFT_SHOULDER)),
     *((joint, joint + 1, 0.022, "whole") for joint in (k.RIGHT_SHOULDER, k.RIGHT_ELBOW, k.LEFT_SHOULDER, k.LEFT_ELBOW)),
     *((joint, joint + 1, 0.04, "whole") for joint in (k.RIGHT_HIP, k.RIGHT_KNEE, k.LEFT_HIP, k.LEFT_KNEE)),
@@ -31,7 +33,7 @@ def skinned(
 ) -> np.ndarray:
     """A bool `[H,W]` mask with edges `box`, after its complex joints `[134]` go from `old` to `new`."""
     cut, corner = _cut_out(mask, box, round(0.25 * height))
-    old, new = (np.append(joints, joints[[k.RIGHT_HIP, k.LEFT_HIP]].mean()) for joints in (old - corner, new))
+    old, new = (np.append(joints, joints[_MIDDLES].mean(1)) for joints in (old - corner, new))
     step = -(-max(cut.shape) // _CELLS)
     canvas = Image.new("1", mask.shape[::-1])
     for (start, end, _, part), cells in zip(_BONES, _pieces(cut.shape, step, old, height), strict=True):

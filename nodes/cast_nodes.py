@@ -1,0 +1,117 @@
+"""Between a cast and the stock types: Render Cast and Cast From Masks."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from comfy_api.latest import Input, io
+from torch import Tensor
+
+from ..structvid_core.errors import InputError
+from ..structvid_core.media.clip import STILL_FPS
+from ..structvid_core.scene import render
+from ..structvid_core.scene.cast import Cast
+from ..structvid_core.scene.imports import cast_from_masks, cast_from_tracks
+from ..structvid_core.scene.match import people as listed
+from ..structvid_core.scene.openpose import to_openpose
+from .behind import behind, behind_inputs
+from .host import ComfyHost
+from .sockets import CAST
+
+
+class RenderCast(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="StructVidRenderCast",
+            display_name="Render Cast",
+            category="StructVid/Cast",
+            description="Turns a cast into images, masks and keypoints for any other node.",
+            inputs=[
+                CAST.Input("cast", tooltip="The people to draw."),
+                *behind_inputs("to show behind the overlay"),
+                io.String.Input("people", default="", tooltip="Whom to draw, as in 1, 3. Left empty, everyone."),
+                io.Combo.Input(
+                    "style",
+                    options=list(render.LOOKS),
+                    tooltip="overlay: numbered masks and poses. colours: a flat colour for each person. "
+                    "The others: skeletons as that model was trained on them.",
+                ),
+                io.Int.Input("start", default=0, min=0, max=10**6, tooltip="The first frame, counted from 0."),
+                io.Int.Input("count", default=0, min=0, max=10**6, tooltip="How many frames. 0 goes to the end."),
+            ],
+            outputs=[
+                io.Image.Output("images", tooltip="A picture per frame, in the chosen style."),
+                io.Mask.Output("masks", tooltip="White where any of the chosen people is."),
+                io.Custom("POSE_KEYPOINT").Output("keypoints", tooltip="Their poses in pixels, each with its `id`."),
+            ],
+        )
+
+    @classmethod
+    def execute(
+        cls,
+        cast: Cast,
+        people: str,
+        style: str,
+        start: int,
+        count: int,
+        video: Input.Video | None = None,
+        images: Tensor | None = None,
+    ) -> io.NodeOutput:
+        host = ComfyHost()
+        clip = behind(cast, video, images, host)
+        cast, frames = render.excerpt(cast, people, start, count)
+        pictures = torch.empty(len(cast), cast.size.height, cast.size.width, 3)
+        masks = torch.empty(pictures.shape[:3])
+        for frame, picture in enumerate(render.pictures(cast, style, clip.frames(frames) if clip else None)):
+            torch.div(picture, 255, out=pictures[frame])
+            masks[frame] = render.union(cast, frame)
+            host.tick(frame + 1, len(cast))
+        if not cast.keypoints.any():
+            host.say("This cast has no poses, so there are no skeletons or keypoints. Add Poses gives it some.")
+        return host.output(pictures, masks, [to_openpose(j, cast.size, list(cast.ids)) for j in cast.keypoints])
+
+
+class CastFromMasks(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        person = io.Mask.Input("person", optional=True, tooltip="One person's masks, white on black.")
+        return io.Schema(
+            node_id="StructVidCastFromMasks",
+            display_name="Cast From Masks",
+            category="StructVid/Cast",
+            description="Makes a cast from masks or SAM3 tracks that other nodes made.",
+            inputs=[
+                io.Custom("SAM3_TRACK_DATA").Input("tracks", optional=True, tooltip="From SAM3 Video Track."),
+                io.Autogrow.Input(
+                    "masks",
+                    io.Autogrow.TemplateNames(person, [f"person_{n}" for n in range(1, 33)], min=0),
+                    optional=True,
+                    tooltip="A batch for each person, in place of tracks.",
+                ),
+                io.Combo.Input(
+                    "batch",
+                    options=["frames", "people"],
+                    tooltip="frames: a batch is one person over time. people: a batch is several people in one photo.",
+                ),
+                io.Float.Input("fps", default=STILL_FPS, min=0.1, max=240, tooltip="The rate of the masked frames."),
+            ],
+            outputs=[CAST.Output("cast", tooltip="The people, with no poses yet.")],
+        )
+
+    @classmethod
+    def execute(
+        cls, batch: str, fps: float, masks: Mapping[str, Tensor] | None = None, tracks: Mapping[str, Any] | None = None
+    ) -> io.NodeOutput:
+        host = ComfyHost()
+        people = {int(name.removeprefix("person_")): mask for name, mask in (masks or {}).items() if mask is not None}
+        if bool(people) == (tracks is not None):
+            raise InputError("Connect either masks or tracks to this node, and not both.")
+        if batch == "people":
+            people = dict(enumerate((one for many in people.values() for one in many.reshape(-1, *many.shape[-2:])), 1))
+        cast = cast_from_masks(people, fps) if tracks is None else cast_from_tracks(tracks, fps)
+        host.say(f"Cast {listed(cast.ids)} on {len(cast)} frame{'s' * (len(cast) > 1)} of {cast.size}.")
+        return host.output(cast)
+
+
+NODES = [RenderCast, CastFromMasks]

@@ -1,0 +1,51 @@
+// A row for each person: where they are seen, and where the tracker was in doubt.
+import { button, css, element } from "../panel.js";
+
+export class Timeline {
+  constructor(picked, sought) {
+    Object.assign(this, { picked, sought, view: element("div", { className: "structvid-timeline" }) });
+  }
+
+  build(reel, ids) {
+    this.frames = reel.frames;
+    this.badges = new Map(ids.map((id) => [id, this.badge(reel, id)]));
+    this.view.replaceChildren(...ids.flatMap((id) => [this.badges.get(id), this.lane(reel, id)]));
+  }
+
+  update(frame, selected) {
+    this.view.style.setProperty("--now", `${(100 * (frame + 0.5)) / this.frames}%`);
+    for (const [id, badge] of this.badges) badge.ariaPressed = id === selected;
+  }
+
+  badge(reel, id) {
+    const badge = Object.assign(button(id, `Person ${id}`, () => this.picked(id)), { ariaLabel: `Person ${id}` });
+    badge.style.background = css(reel.colour(id));
+    return badge;
+  }
+
+  lane(reel, id) {
+    const bar = ([first, last], className, title, colour = "") => {
+      const made = element("span", { className, title });
+      Object.assign(made.style, { left: `${(100 * first) / reel.frames}%`, width: `${(100 * (last + 1 - first)) / reel.frames}%`, background: colour });
+      return made;
+    };
+    const trimmed = [[0, reel.kept[0] - 1], [reel.kept[1] + 1, reel.frames - 1]].filter(([first, last]) => first <= last);
+    const lane = element(
+      "div",
+      { className: "structvid-lane" },
+      ...reel.spans(id, "present").map((span) => bar(span, "", "", css(reel.colour(id)))),
+      ...reel.spans(id, "doubts").map((span) => bar(span, "structvid-doubt", `Doubtful from frame ${span[0]}: ${span[2]}`)),
+      ...trimmed.map((span) => bar(span, "structvid-trimmed", "Trimmed away")),
+    );
+    const seek = (event) => {
+      const { left, width } = lane.getBoundingClientRect();
+      this.sought(Math.floor(((event.clientX - left) / width) * reel.frames));
+    };
+    lane.onpointerdown = (event) => {
+      lane.setPointerCapture(event.pointerId);
+      seek(event);
+    };
+    lane.onpointermove = (event) => lane.hasPointerCapture(event.pointerId) && seek(event);
+    return lane;
+  }
+}
