@@ -102,7 +102,7 @@ def normals_inputs(of: str = "the reference") -> list[io.Input]:
             "convention",
             options=list(CONVENTIONS),
             optional=True,
-            tooltip="Which way green points in this node's normals: up for OpenGL (Blender), down for DirectX (Unreal).",
+            tooltip="Where green points in this node's normals: up for OpenGL (Blender), down for DirectX (Unreal).",
         ),
     ]
 

@@ -1,10 +1,17 @@
 """Scores that compare pictures pixel by pixel."""
 
 import math
+from types import ModuleType
 
 from torch import Tensor
 
+from ..errors import optional
+
 PERFECT = 100.0  # dB, for equal pictures: infinity has no mean and no JSON
+
+
+def torchmetrics(module: str) -> ModuleType:
+    return optional(f"torchmetrics.{module}", feature="This score", install="torchmetrics")
 
 
 def _unit(pixels: Tensor) -> Tensor:
@@ -16,3 +23,10 @@ def psnr(a: Tensor, b: Tensor, mask: Tensor | None = None) -> float:
     errors = (_unit(a) - _unit(b)).square_()
     error = (errors if mask is None else errors[mask]).mean().item()
     return PERFECT if error < 10 ** (-PERFECT / 10) else -10 * math.log10(error)
+
+
+def ssim_map(a: Tensor, b: Tensor) -> Tensor:
+    """`[H,W]` for two pictures `[H,W,3]`, with an 11-pixel Gaussian window. Its mean is their SSIM."""
+    planes = (_unit(pixels).permute(2, 0, 1)[None] for pixels in (a, b))
+    measure = torchmetrics("functional.image").structural_similarity_index_measure
+    return measure(*planes, data_range=1.0, return_full_image=True)[1][0].mean(0)

@@ -18,7 +18,7 @@ DEPTH_ANYTHING = Download("depth-anything/Depth-Anything-V2-Small-hf", FILES)
 SHORT_SIDE, PATCH = 518, 14  # what it was trained at
 SAME_COLOUR = 12  # of 255: a pixel that changes by less is taken to show the same thing
 SETTLING = 0.5  # how much of such a pixel's last value it keeps
-FIT_PIXELS = 20_000
+PAIRS = 10_000
 
 
 @torch.no_grad()
@@ -58,36 +58,33 @@ def steadied(views: Iterable[tuple[Tensor, Tensor]]) -> Iterator[Tensor]:
     for picture, nearness in views:
         if plate is None:
             plate, colours, last, scale = nearness, picture, nearness, 1.0
+            still = torch.ones_like(nearness, dtype=torch.bool)
         else:
             same = (picture.maximum(colours) - picture.minimum(colours)).amax(-1) < SAME_COLOUR
-            scale, shift, tolerance = _fit(nearness, plate, same, scale)
+            scale, shift, tolerance = _fit(nearness, plate, same & still, scale)
             aligned = nearness * scale + shift
-            same &= (aligned - plate).abs() <= tolerance
-            last = aligned.lerp(last, SETTLING * same)
-            plate, colours = plate.where(same, aligned), colours.where(same[..., None], picture)
+            still = same & ((aligned - plate).abs() <= tolerance)
+            last = aligned.lerp(last, SETTLING * still)
+            plate, colours = plate.where(still, aligned), colours.where(still[..., None], picture)
         yield last
 
 
-def _fit(nearness: Tensor, plate: Tensor, same: Tensor, scale: float) -> tuple[float, float, float]:
+def _fit(nearness: Tensor, plate: Tensor, still: Tensor, scale: float) -> tuple[float, float, float]:
     """The scale and shift that lay `nearness` on `plate`, and the misfit past which a pixel has moved.
 
-    It matches spreads, since least squares would flatten the map a little on each frame. Where the unchanged pixels
-    have no spread, as on a bare wall, the last `scale` holds.
+    The scale is a median over pairs of pixels (Theil and Sen), since least squares would flatten the map a little on
+    each frame. Where the still pixels are all equally far, as on a bare wall, the last `scale` holds.
     """
-    chosen = same if same.float().mean() > 0.1 else torch.ones_like(same)
-    step = 1 + int(chosen.sum()) // FIT_PIXELS
-    source, target = nearness[chosen][::step].double(), plate[chosen][::step].double()
-    floor, last = (0.02 * nearness.std(correction=0).item()) ** 2 + 1e-20, scale
-    kept = torch.ones_like(source, dtype=torch.bool)
-    for _ in range(6):
-        spreads = [values[kept].var(correction=0).item() for values in (source, target)]
-        scale = ((spreads[1] + floor * last**2) / (spreads[0] + floor)) ** 0.5
-        offsets = target - scale * source
-        shift = offsets[kept].median().item()
-        misfit = (offsets - shift).abs()
-        tolerance = 4 * misfit.median().item()
-        kept = misfit <= tolerance
-    return scale, shift, max(tolerance, 0.01 * plate.std(correction=0).item())
+    places = (still if still.float().mean() > 0.1 else torch.ones_like(still)).flatten().nonzero()[:, 0]
+    pairs = places[torch.randint(len(places), (2, PAIRS), generator=torch.Generator().manual_seed(0))]
+    source, target = nearness.flatten()[pairs], plate.flatten()[pairs]
+    spread, run, rise = plate.std(correction=0).item(), source[0] - source[1], target[0] - target[1]
+    apart = (run.abs() > 0.05 * nearness.std(correction=0)) & (rise.abs() > 0.05 * spread)
+    if apart.float().mean() > 0.1:
+        scale = (rise / run)[apart].abs().median().item()
+    offsets = target - scale * source
+    shift = offsets.median().item()
+    return scale, shift, max(5 * (offsets - shift).abs().median().item(), 0.01 * spread)
 
 
 def normals_from_depth(depth: Tensor, intrinsics: Tensor) -> Tensor:

@@ -5,6 +5,7 @@ from fractions import Fraction
 import av
 import numpy as np
 import torch
+from safetensors.torch import load_file
 
 COLOURS = np.array([[[200, 30, 40], [20, 180, 60], [30, 40, 220]], [[220, 170, 140], [60, 60, 60], [0, 0, 0]]])
 
@@ -72,3 +73,8 @@ def heard(path):
         frames = list(container.decode(stream))
         samples = np.concatenate([frame.to_ndarray()[0] for frame in frames])
         return frames[0].time + np.abs(samples).argmax() / stream.rate, float(stream.duration * stream.time_base)
+
+
+def kept(comfy, name):
+    """What a TestKeep node was given."""
+    return load_file(comfy.base / f"output/{name}.safetensors")["images"]

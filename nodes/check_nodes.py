@@ -1,0 +1,63 @@
+"""Check Identities."""
+
+from functools import partial
+
+from comfy_api.latest import Input, io
+from torch import Tensor
+
+from ..structvid_core.media.clip import STILL_FPS, Clip
+from ..structvid_core.metrics.identity import check_identities
+from ..structvid_core.metrics.verdict import report, strip
+from ..structvid_core.perceive.looks import colours, looks
+from ..structvid_core.scene.cast import Cast
+from .host import ComfyHost
+from .sockets import CAST, footage, footage_inputs
+
+
+class CheckIdentities(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="StructVidCheckIdentities",
+            display_name="Check Identities",
+            category="StructVid/Cast",
+            description="Finds the frames of any model's video on which somebody has another person's looks.",
+            is_output_node=True,
+            inputs=[
+                io.Image.Input("reference_image", tooltip="The photo."),
+                CAST.Input("reference", tooltip="The people in the photo, from Assign Roles."),
+                CAST.Input("driving", tooltip="Where each of them should be, from Assign Roles."),
+                io.Combo.Input(
+                    "compare",
+                    options=["colours and features", "colours"],
+                    tooltip="Features, from DINOv2, help with people in similar clothes. Colours need no download.",
+                ),
+                *footage_inputs(),
+            ],
+            outputs=[
+                io.String.Output("report", tooltip="A score for each person, and their doubtful frames."),
+                io.Image.Output("strip", tooltip="The doubtful frames side by side, with who looks like whom."),
+                io.Float.Output("score", tooltip="The lowest share of frames on which a person is themselves, 0 to 1."),
+            ],
+        )
+
+    @classmethod
+    def execute(
+        cls,
+        reference_image: Tensor,
+        reference: Cast,
+        driving: Cast,
+        compare: str,
+        video: Input.Video | None = None,
+        images: Tensor | None = None,
+        fps: float = STILL_FPS,
+    ) -> io.NodeOutput:
+        host, clip, photo = ComfyHost(), footage(video, images, fps), Clip.from_images(reference_image).frame(0)
+        describe = colours if compare == "colours" else partial(looks, host=host)
+        verdict = check_identities(clip, photo, reference, driving, describe, host)
+        text, picture = report(verdict), strip(verdict, clip)[None] / 255
+        host.say(text)
+        return host.output(text, picture, verdict.lowest, preview=picture)
+
+
+NODES = [CheckIdentities]
