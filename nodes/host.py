@@ -19,25 +19,24 @@ MODELS = "structvid"
 folder_paths.add_model_folder_path(MODELS, str(Path(folder_paths.models_dir) / MODELS))
 
 _LEAVES = ("Linear", "Conv2d", "Conv3d", "GroupNorm", "LayerNorm", "Embedding")
-_STREAMED = {getattr(nn, name): getattr(comfy.ops.manual_cast, name) for name in _LEAVES}
+_STREAMED = {getattr(nn, name): getattr(comfy.ops.disable_weight_init, name) for name in _LEAVES}
 
 
 def model_folders() -> list[Path]:
     return [Path(folder) for folder in folder_paths.get_folder_paths(MODELS)]
 
 
-def patcher_for(model: nn.Module, device: torch.device) -> comfy.model_patcher.ModelPatcher:
+def patcher_for(model: nn.Module, device: torch.device, streamable: bool) -> comfy.model_patcher.ModelPatcher:
     """The handle by which ComfyUI loads and unloads a model. It lives as long as the model does."""
     if "patcher" not in vars(model):
-        streamable = getattr(model, "streamable", False)
         if streamable:
             for layer in model.modules():
                 # The host's layers subclass torch's, and add only the fetching of their weights.
                 layer.__class__ = _STREAMED.get(type(layer), type(layer))
-        kind = comfy.model_patcher.CoreModelPatcher if streamable else comfy.model_patcher.ModelPatcher
         # The patcher sets `device` on what it is given, which is read-only on transformers' models.
         holder = nn.ModuleList([model])
-        vars(model)["patcher"] = kind(holder, device, comfy.model_management.unet_offload_device())
+        offload = comfy.model_management.unet_offload_device()
+        vars(model)["patcher"] = comfy.model_patcher.ModelPatcher(holder, device, offload)
     return vars(model)["patcher"]
 
 
@@ -50,12 +49,10 @@ class ComfyHost:
         self.said: list[str] = []
         self._bar = comfy.utils.ProgressBar(1)
 
-    def load(self, *models: nn.Module, working_bytes: int = 0) -> None:
-        comfy.model_management.load_models_gpu(
-            [patcher_for(model, self.device) for model in models],
-            memory_required=working_bytes,
-            force_full_load=not all(getattr(model, "streamable", False) for model in models),
-        )
+    def load(self, *models: nn.Module, working_bytes: int = 0, streamable: bool = False) -> bool:
+        patchers = [patcher_for(model, self.device, streamable) for model in models]
+        comfy.model_management.load_models_gpu(patchers, memory_required=working_bytes, force_full_load=not streamable)
+        return not any(patcher.model.model_lowvram for patcher in patchers)
 
     def tick(self, done: int, total: int, preview: Tensor | None = None) -> None:
         comfy.model_management.throw_exception_if_processing_interrupted()

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from .errors import InputError
+from .placement import Placement
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,11 @@ class Host(Protocol):
     device: torch.device
     dtype: torch.dtype  # what diffusion networks compute in
 
-    def load(self, *models: nn.Module, working_bytes: int = 0) -> None:
+    def load(self, *models: nn.Module, working_bytes: int = 0, streamable: bool = False) -> bool:
         """Make models ready to run on `device`. Call it before each use: the core never moves a model itself.
 
-        A model whose `streamable` attribute is true keeps each parameter in a stock leaf layer that alone reads it,
-        so the host may leave layers off the device.
+        `streamable` models keep each parameter in a stock leaf layer that alone reads it, so the host may leave layers
+        off the device. The result says whether all of them are on it.
         """
 
     def tick(self, done: int, total: int, preview: Tensor | None = None) -> None:
@@ -58,18 +59,23 @@ class Host(Protocol):
 
 
 class TorchHost:
-    """The host of the command line and the tests."""
+    """The host of the command line and the tests. `memory` limits the bytes that it may use on the device."""
 
-    def __init__(self, device: str | torch.device | None = None) -> None:
+    def __init__(self, device: str | torch.device | None = None, memory: int | None = None) -> None:
         best = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
         self.device = torch.device(device or best)
         self.dtype = torch.float32 if self.device.type == "cpu" else torch.float16
+        if self.device.type == "cuda":
+            free, total = torch.cuda.mem_get_info(self.device)
+            if memory:
+                torch.cuda.set_per_process_memory_fraction(min(1.0, memory / total), self.device.index)
+            memory = min(free, memory or free)
+        self._placement = Placement(self.device, memory)
         self.said: list[str] = []
         self._bar: tqdm | None = None
 
-    def load(self, *models: nn.Module, working_bytes: int = 0) -> None:
-        for model in models:
-            model.to(self.device)
+    def load(self, *models: nn.Module, working_bytes: int = 0, streamable: bool = False) -> bool:
+        return self._placement.load(models, working_bytes, streamable)
 
     def tick(self, done: int, total: int, preview: Tensor | None = None) -> None:
         if self._bar is None:

@@ -71,6 +71,8 @@ def _reference_net(config: StructuralConfig) -> UNet:
 
 
 class Structural(Backbone):
+    once = ("reference",)
+
     def __init__(self, config: StructuralConfig) -> None:
         super().__init__()
         self.config, self.spec = config, config.spec

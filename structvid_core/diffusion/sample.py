@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -11,6 +12,7 @@ from ..backbone import Backbone, Binding, Level, Run, Spec
 from ..errors import InputError
 from ..host import Host
 from ..scene.shot import Shot
+from ..tuning import pays, tuning
 from .denoiser import Denoiser
 from .schedule import TIMESTEPS, Step, sampling_steps, steps_through
 from .solvers import Foreign, ddim, foreign, mix
@@ -33,6 +35,7 @@ class Sampling:
     guided: float = 1.0  # the share of steps, from the first, that get guidance
     sigmas: tuple[float, ...] | None = None  # ratios of noise to signal, in place of the model's schedule
     sampler: Foreign | None = None  # in place of DDIM
+    tuned: bool | None = None  # whether layers are compiled; None where that pays
 
     def __post_init__(self) -> None:
         if self.steps is not None and not 1 <= self.steps <= TIMESTEPS:
@@ -82,10 +85,14 @@ def sample(
         steps = steps[-max(1, round(len(steps) * sampling.denoise)) :]
         z = mix(start.to(z), z, steps[0].level)
 
-    host.load(backbone, working_bytes=working_bytes(backbone, shots, length, host.dtype))
+    load = partial(host.load, working_bytes=working_bytes(backbone, shots, length, host.dtype), streamable=True)
+    load(*backbone.children())
     guidance = spec.guidance if sampling.guidance is None else sampling.guidance
     denoiser = Denoiser(backbone, shots, Run(host.device, host.dtype, sampling.binding), cuts, guidance)
+    stepping = [part for name, part in backbone.named_children() if name not in backbone.once]
     total, done = len(steps) * len(cuts), 0
+    work = total * (1 + (guidance != 1)) * z[:, :, :length, 0].numel() * backbone.config.widths[0] ** 2
+    tuned = load(*stepping) and (pays(host.device, work) if sampling.tuned is None else sampling.tuned)
 
     def tick() -> None:
         nonlocal done
@@ -94,7 +101,9 @@ def sample(
 
     def predict(z: Tensor, level: Level) -> Tensor:
         guided = sampling.guided == 1 or done < math.ceil(sampling.guided * len(steps)) * len(cuts)
-        v = denoiser.velocity(z, level, tick, guided=guided)
+        load(*stepping)  # A preview may have run another network since the last step.
+        with tuning(tuned, host.say):
+            v = denoiser.velocity(z, level, tick, guided=guided)
         if preview is not None:
             middle = (0, 0, z.shape[2] // 2)
             host.tick(min(done, total - 1), total, preview(mix(z[middle], -v[middle], level)))

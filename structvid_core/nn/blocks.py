@@ -5,6 +5,7 @@ from typing import NamedTuple
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..tuning import fusable
 from .attention import Keys, OneTokenAttention, SelfAttention
 from .layers import FeedForward, planar, sliced
 
@@ -24,6 +25,7 @@ class Resnet(nn.Module):
         shift = self.time_emb_proj(time)[:, None, None, None]
         return sliced(lambda frames: self.frames(frames, shift), x)
 
+    @fusable
     def frames(self, x: Tensor, shift: Tensor) -> Tensor:
         h = planar(self.conv1, functional.silu(planar(self.norm1, x))) + shift
         return planar(self.conv2, functional.silu(planar(self.norm2, h))) + self.conv_shortcut(x)
@@ -71,6 +73,7 @@ class Transformer(Tap):
     def forward(self, x: Tensor, remembered: Remembered, tags: Tensor | None) -> Tensor:
         return sliced(lambda frames, their_tags: self.frames(frames, remembered, their_tags), x, tags)
 
+    @fusable
     def frames(self, x: Tensor, remembered: Remembered, tags: Tensor | None) -> Tensor:
         h = self.enter(x)
         h = h + self.attn1(self.norm1(h), tags, remembered.keys) + remembered.token

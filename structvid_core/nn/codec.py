@@ -19,8 +19,6 @@ class CodecConfig:
 class Codec(nn.Module):
     """A linear patch encoder, so colours survive whatever the picture shows, and a decoder that redraws edges."""
 
-    streamable = True  # see Host.load
-
     def __init__(self, config: CodecConfig) -> None:
         super().__init__()
         self.config = config

@@ -4,6 +4,7 @@ import torch
 from einops import rearrange
 from torch import Tensor, nn
 
+from ..tuning import fusable
 from .attention import SelfAttention
 from .layers import FeedForward, planar, sinusoid, sliced, zeroed
 
@@ -22,6 +23,7 @@ class TemporalBlock(nn.Module):
         out = sliced(self.cells, cells, None if tags is None else tags.transpose(1, 2))
         return rearrange(out, "b (h w) f c -> b f h w c", h=x.shape[2])
 
+    @fusable
     def cells(self, x: Tensor, tags: Tensor | None) -> Tensor:
         frames, width = x.shape[-2:]
         waves = sinusoid(torch.arange(frames, device=x.device), width)
@@ -41,5 +43,9 @@ class MotionModule(nn.Module):
         self.proj_out = zeroed(nn.Linear(width, width))
 
     def forward(self, x: Tensor, tags: Tensor | None) -> Tensor:
+        return x + self.proj_out(self.block(sliced(self.frames, x), tags))
+
+    @fusable
+    def frames(self, x: Tensor) -> Tensor:
         # The norm sees one frame at a time. diffusers' sees all of them, and is wrong for these weights.
-        return x + self.proj_out(self.block(self.proj_in(planar(self.norm, x)), tags))
+        return self.proj_in(planar(self.norm, x))

@@ -2,6 +2,8 @@
 
 from colorsys import hsv_to_rgb
 from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -20,6 +22,7 @@ class Style:
     long_side: int = 0  # of the canvas; or
     short_side: int = 0
     limb: int = 5  # half of its width
+    degrees: int = 1  # between the corners of a limb's outline
     dot: int = 4
     face_dot: int = 3
     hands_and_face: bool = True
@@ -32,12 +35,11 @@ class Style:
 STYLES = {
     "camanimate": Style(long_side=1920, feet=True, swapped=True),
     "stableanimator": Style(short_side=2160, limb=4, dimmed=True, shrink=None),
-    "bold": Style(long_side=192, limb=3, dot=2, hands_and_face=False, shrink=Image.Resampling.BOX),
+    "bold": Style(long_side=192, limb=3, degrees=15, dot=2, hands_and_face=False, shrink=Image.Resampling.BOX),
 }
 
 _FINGERS = [(0 if joint % 4 == 1 else joint - 1, joint) for joint in range(1, 21)]
 _TOES = [(LEFT_ANKLE if toe < 3 else RIGHT_ANKLE, FEET.start + toe) for toe in range(6)]
-_TURN = np.radians(np.arange(0, 360, 10))
 
 
 def draw_skeletons(keypoints: Tensor, source: Size, size: Size, style: str = "camanimate") -> Tensor:
@@ -85,6 +87,12 @@ def _hue(turn: float) -> Colour:
     return tuple(round(255 * part) for part in hsv_to_rgb(turn, 1, 1))
 
 
+@cache
+def _disc(radius: int) -> Image.Image:
+    squares = np.arange(-radius, radius + 1) ** 2
+    return Image.fromarray(squares[:, None] + squares <= radius**2)
+
+
 class _Pen:
     """Pillow strokes that land where OpenCV's did: coordinates and colours are truncated."""
 
@@ -92,6 +100,7 @@ class _Pen:
         self.picture = Image.new("RGB", canvas)
         self.draw = ImageDraw.Draw(self.picture)
         self.style = style
+        self.circle = np.exp(1j * np.radians(np.arange(0, 360, style.degrees)))
 
     def ink(self, colour: Colour, confidence: float, gain: float = 1) -> Colour:
         if self.style.dimmed:
@@ -104,12 +113,11 @@ class _Pen:
         along = complex(start[0] - end[0], start[1] - end[1])
         centre = complex(int((start[0] + end[0]) / 2), int((start[1] + end[1]) / 2))
         turn = np.exp(1j * np.radians(int(np.angle(along, deg=True))))
-        outline = centre + turn * (int(abs(along) / 2) * np.cos(_TURN) + 1j * self.style.limb * np.sin(_TURN))
-        self.draw.polygon(outline.view(float).round().tolist(), self.ink(colour, start[2] * end[2], 0.6))
+        outline = centre + turn * (int(abs(along) / 2) * self.circle.real + 1j * self.style.limb * self.circle.imag)
+        self.fill(outline, self.ink(colour, start[2] * end[2], 0.6))
 
     def dot(self, point: Point, radius: int, colour: Colour) -> None:
-        x, y = int(point[0]), int(point[1])
-        self.draw.ellipse((x - radius, y - radius, x + radius, y + radius), self.ink(colour, point[2]))
+        self.draw.bitmap((int(point[0]) - radius, int(point[1]) - radius), _disc(radius), self.ink(colour, point[2]))
 
     def shows(self, point: Point) -> bool:
         return min(point[:2]) >= 1 and point[2] > (0 if self.style.dimmed else SEEN)
@@ -119,6 +127,28 @@ class _Pen:
             self.dot(point, radius, colour)
 
     def line(self, start: Point, end: Point, colour: Colour, skip: float = 0) -> None:
-        if self.shows(start) and self.shows(end):
-            first = [int(a + skip * (b - a)) for a, b in zip(start[:2], end[:2], strict=True)]
-            self.draw.line([*first, int(end[0]), int(end[1])], self.ink(colour, start[2] * end[2]), width=3)
+        if not (self.shows(start) and self.shows(end)):
+            return
+        (x, y), (to_x, to_y) = map(int, start[:2]), map(int, end[:2])
+        first, last = complex(int(x + skip * (to_x - x)), int(y + skip * (to_y - y))), complex(to_x, to_y)
+        side = 1j * (last - first) / (abs(last - first) or 1)
+        corners = [first + side, first - side, last - side, last + side]
+        outline = np.concatenate([_walk(*edge) for edge in pairwise([*corners, corners[0]])])
+        self.fill(outline, self.ink(colour, start[2] * end[2]))
+        for tip in (first, last):
+            self.dot([tip.real, tip.imag, start[2] * end[2]], 1, colour)
+
+    def fill(self, outline: NDArray, ink: Colour) -> None:
+        """Points are complex numbers, x + iy."""
+        corners = outline.round()
+        points = np.append(corners[np.append(True, np.diff(corners) != 0)], corners[0]).view(float).tolist()
+        self.draw.polygon(points, ink)
+        self.draw.line(points, ink)
+
+
+def _walk(start: complex, end: complex) -> NDArray:
+    """A point on each pixel along an edge, stepping from its lower end along its longer axis."""
+    major = max((end - start).real, (end - start).imag, key=abs)
+    if major < 0:
+        return _walk(end, start)[::-1]
+    return np.append(start + np.arange(min(int(major), 4096) + 1) * (end - start) / (major or 1), end)

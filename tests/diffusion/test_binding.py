@@ -1,0 +1,74 @@
+from dataclasses import replace
+
+import pytest
+import torch
+from support.shots import random_backbone, random_shot, small_config
+from torch.nn.functional import scaled_dot_product_attention
+
+from structvid_core.backbone import UNBOUND, Binding
+from structvid_core.diffusion.sample import Sampling, sample
+from structvid_core.nn import attention
+from structvid_core.nn.attention import Keys, SelfAttention
+from structvid_core.nn.binding import tags
+
+CONFIG = small_config()
+EVERYWHERE = Binding(frame=True, temporal=True, reference=True)
+
+
+def shares(coverage):
+    flat = coverage.flatten(3).mT
+    return (flat / flat.sum(-1, keepdim=True)).nan_to_num()
+
+
+@pytest.mark.parametrize("bystanders", [0, 1])
+def test_extra_channels_equal_a_dense_mask(bystanders):
+    torch.manual_seed(0)
+    people, layer, binding = 3, SelfAttention(20, 2), Binding(strength=12, grow=0)
+    frame, reference = (torch.rand(2, f, people + bystanders, 4, 5).sub(0.6).relu() for f in (3, 1))
+    frame[:, :, people:] = 0
+    x, bank = torch.randn(2, 3, 20, 20), torch.randn(2, 1, 20, 20)
+    _, *remembered = layer.project(bank)
+    keys = Keys(*remembered, tags(reference, people, (4, 5), binding))
+    ours = layer(x, tags(frame, people, (4, 5), binding), keys)
+
+    q, k = shares(frame), torch.cat([shares(frame), shares(reference).expand(-1, 3, -1, -1)], 2)
+    mask = -12 * (q.sum(-1)[..., None] * k.sum(-1)[..., None, :] - q @ k.mT)
+    query, key, value = (t.transpose(2, 3) for t in layer.project(torch.cat([x, bank.expand_as(x)], 2)))
+    dense = scaled_dot_product_attention(query[..., :20, :], key, value, mask[:, :, None])
+    torch.testing.assert_close(ours, layer.to_out(dense.transpose(2, 3).flatten(3)))
+    assert not torch.allclose(ours, layer(x, None, keys), atol=1e-2)
+
+
+def test_attention_without_a_fused_kernel_is_sliced_and_the_same(monkeypatch):
+    query, key, value = torch.randn(3, 2, 50, 2, 8).unbind()
+    fused = attention.attend(query, key, value)
+    monkeypatch.setattr(attention, "is_fused", lambda *_: False)
+    monkeypatch.setattr(attention, "SCORES", 1000)
+    with torch.profiler.profile(record_shapes=True) as profile:
+        torch.testing.assert_close(attention.attend(query, key, value), fused)
+    scores = [torch.Size(e.input_shapes[0]).numel() for e in profile.events() if e.name == "aten::softmax"]
+    assert 0 < max(scores) <= 1000
+
+
+def test_one_person_is_left_as_they_are(host):
+    backbone, shots = random_backbone(CONFIG), [random_shot(CONFIG, 3, people=1)]
+    bound, free = (sample(backbone, shots, host, Sampling(binding=binding)) for binding in (EVERYWHERE, UNBOUND))
+    assert torch.equal(bound, free)
+
+
+def test_exchanged_roles_change_the_result_only_through_binding(host):
+    backbone, shot = random_backbone(CONFIG), random_shot(CONFIG, 3, people=2)
+    exchanged = replace(shot, driving=shot.driving.renumbered([2, 1]))
+
+    def change(sampling):
+        return (sample(backbone, [shot], host, sampling) - sample(backbone, [exchanged], host, sampling)).abs().max()
+
+    assert change(Sampling()) > 0.01
+    assert change(Sampling(binding=UNBOUND)) == 0
+
+
+def test_nobody_reads_a_bystander(host):
+    backbone, shot = random_backbone(CONFIG), random_shot(CONFIG, 2, people=2)
+    watched = replace(shot, driving=shot.driving.only([2]))
+    alone = replace(watched, reference=shot.reference.only([2]))
+    assert not torch.allclose(*(sample(backbone, [each], host, Sampling()) for each in (watched, alone)), atol=1e-2)
