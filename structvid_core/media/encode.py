@@ -36,7 +36,8 @@ def write_video(path: Path, frames: Iterable[Tensor], fps: float, sound_from: Pa
         atomic(path) as partial,
         av.open(str(partial.absolute()), "w", kind, container_options={"movflags": "+faststart"}) as container,
     ):
-        video = container.add_stream("libx264", rate=rate, options={"crf": "16"})
+        # With its CPU-specific rate control, x264 gives the same frames other bytes from run to run.
+        video = container.add_stream("libx264", rate=rate, options={"crf": "16", "x264-params": "cpu-independent=1"})
         audio = sound and container.add_stream("aac", rate=sound.rate, layout=sound.layout, bit_rate=192_000)
         count = 0
         for count, pixels in enumerate(frames, 1):

@@ -21,6 +21,7 @@ class Recording:
     depth: Tensor | None = None  # [1+F, H, W] float32, in one unit; see scene/maps.py
     normals: Tensor | None = None  # [1+F, H, W, 3] float32, zero where unknown
     faces: Tensor | None = None  # [N, 512] in the order of `cast.ids`; zeros for a face that was not found
+    depth_scale: float | None = None  # the depth that is drawn mid grey; without it, the reference's median
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Order:
     frames: int  # F, besides the reference
     stride: int  # clip frames between them; 0 asks for unrelated moments, as the stage on frame pairs does
     modalities: tuple[str, ...] = ("rgb",)  # a source may leave out the maps that are not named
+    slots: int = 0  # the most people that the model takes; 0 for any number
 
     def pick(self, rng: np.random.Generator, available: int) -> list[int]:
         """The reference's index, then the F others', in a clip of `available` frames. A short clip plays slower."""

@@ -1,0 +1,80 @@
+"""Annotations that come with a video, made by other tools. Each covers every frame of the whole video."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..errors import InputError
+from ..media.cameras import read_camera
+from ..media.clip import Clip
+from ..scene.camera import CameraPath
+from ..scene.cast import Cast
+from ..scene.files import load_cast
+from ..scene.framing import Framing
+from ..scene.maps import known_depth
+from ..scene.size import Size
+from .sources import COMPANIONS, Video
+
+
+@dataclass(frozen=True)
+class Supplied:
+    video: Video
+    footage: Clip
+
+    def has(self, kind: str) -> bool:
+        return kind in self.video.companions
+
+    def check(self, kind: str) -> None:
+        if kind in ("cast", "camera"):
+            getattr(self, kind)
+        else:
+            next(self.maps(kind, range(1), self.footage.size))
+
+    @cached_property
+    def cast(self) -> Cast:
+        cast = load_cast(self._path("cast"))
+        self._check("cast", len(cast), cast.size)
+        return cast
+
+    @cached_property
+    def camera(self) -> CameraPath:
+        path = self._path("camera")
+        camera = read_camera(path, "humanvid-rendered" if self.video.rendered and path.suffix == ".txt" else "auto")
+        self._check("camera", len(camera), self.footage.size)
+        return camera.fitted(self.footage.size)
+
+    def maps(self, kind: str, rows: range, size: Size) -> Iterator[Tensor]:
+        """Depth `[H,W,1]` or normals `[H,W,3]` at `size`, read a frame at a time."""
+        path, tail = self._path(kind), (3,) if kind == "normals" else ()
+        try:
+            values = np.lib.format.open_memmap(path, "r")
+        except ValueError as error:
+            raise InputError(f"Cannot read {path} as a NumPy array: {error}") from error
+        if values.ndim < 3 or values.shape[3:] != tail or values.dtype.kind not in ("f" if tail else "fu"):
+            shape = "frames, height, width" + ", 3" * len(tail)
+            raise InputError(f"{path} holds {values.dtype} {values.shape}. We need floats: ({shape}).")
+        found = Size(values.shape[2], values.shape[1])
+        self._check(kind, len(values), found)
+        for row in rows:
+            frame = torch.from_numpy(np.atleast_3d(values[row]).astype(np.float32))
+            yield Framing.stretch(found, size).image(frame.nan_to_num(0, 0, 0) if tail else known_depth(frame))
+
+    def _path(self, kind: str) -> Path:
+        if not self.has(kind):
+            name = Path(self.video.name).stem + COMPANIONS[kind][0]
+            raise InputError(f"Its {kind} is to be supplied, but there is no {kind}/{name}.")
+        return self.video.companions[kind]
+
+    def _check(self, kind: str, frames: int, size: Size) -> None:
+        own = self.footage.size
+        stretch = size.width * own.height / max(1, size.height * own.width)
+        if frames != len(self.footage) or abs(stretch - 1) > 0.03:
+            raise InputError(
+                f"{self._path(kind)} has {frames} frames of {size}, but {self.video.name} has {len(self.footage)} "
+                f"of {own}. They need the same length and shape."
+            )

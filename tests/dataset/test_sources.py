@@ -1,0 +1,84 @@
+"""URL lists, against a server of our own on the loopback address."""
+
+import json
+import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from support.staged import FLAGS, lay_out
+
+from structvid_core.cli import main
+from structvid_core.dataset import store
+from structvid_core.dataset.curate import pieces
+from structvid_core.dataset.recipe import Recipe
+from structvid_core.dataset.sources import Video, list_videos
+from structvid_core.errors import InputError
+from structvid_core.media.clip import Clip
+
+
+@pytest.fixture
+def served(tmp_path, monkeypatch):
+    """The server's address, and the paths that it was asked for."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    lay_out(tmp_path, "123")
+    body, asked = (tmp_path / "videos/123.mp4").read_bytes(), []
+    shutil.rmtree(tmp_path / "videos")
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            if "gone" in self.path:
+                return self.send_error(404)
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body[:100] if "cut" in self.path else body)
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield f"http://127.0.0.1:{server.server_port}", asked
+        server.shutdown()
+
+
+def test_a_url_list_is_fetched_once_and_paired_with_its_cameras(tmp_path, served):
+    url, asked = served
+    good = f"{url}/files/123-hd_1920_1080_25fps.mp4"
+    lines = ["# a comment", f"{good}?key=secret", "", f" {good}?key=secret ", f"{url}/gone.mp4", f"{url}/cut.mp4"]
+    (tmp_path / "urls.txt").write_bytes("\r\n".join(lines).encode("utf-8-sig"))
+    for _ in range(2):
+        assert main(["dataset", str(tmp_path / "urls.txt"), "--out", str(tmp_path / "out"), *FLAGS]) == 0
+    ((_, entry),) = store.entries(tmp_path / "out")
+    assert (entry.video, entry.dropped, entry.made_by["camera"]) == (good, None, "supplied")
+    assert sum("123" in path for path in asked) == 1 and asked.count("/gone.mp4") == 2
+    reasons = dict(json.loads(path.read_text()).values() for path in (tmp_path / "out/broken").iterdir())
+    assert "404" in reasons[f"{url}/gone.mp4"] and "stopped after 100 of" in reasons[f"{url}/cut.mp4"]
+    assert not list((tmp_path / "out").rglob(".partial-*"))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [(b"#\nclips/a.mp4", "Line 2 of urls.txt is not a URL"), ("a".encode("utf-16"), "not UTF-8"), (b"", "no videos")],
+)
+def test_a_bad_list_is_refused_whole(tmp_path, text, message):
+    (tmp_path / "urls.txt").write_bytes(text)
+    with pytest.raises(InputError, match=message):
+        list_videos(tmp_path / "urls.txt", tmp_path / "out", print)
+
+
+@given(st.lists(st.text("aA .é/<_", max_size=60), min_size=2, max_size=2, unique=True))
+def test_labels_are_plain_and_differ(tmp_path_factory, names):
+    labels = {Video(f"x{name}.mp4", tmp_path_factory.getbasetemp(), {}).label() for name in names}
+    assert len(labels) == 2 and all(label.replace("-", "").isalnum() and label.islower() for label in labels)
+
+
+@given(st.integers(1, 200), st.integers(2, 50), st.sampled_from([6, 12, 30]))
+def test_pieces_cover_a_shot_evenly(frames, longest, fps):
+    still = Clip.from_images(torch.zeros(frames, 4, 4, 3), 24)
+    found = pieces(still, Recipe(fps=fps, shortest=2, longest=longest))
+    lengths = [len(rows) for rows in found]
+    assert [row for rows in found for row in rows] == list(range(0, frames, {6: 4, 12: 2, 30: 1}[fps]))
+    assert max(lengths) <= min(longest, min(lengths) + 1)
