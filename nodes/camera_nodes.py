@@ -1,4 +1,4 @@
-"""Directing the camera: Plücker Camera, Estimate Camera and Move Cast With Camera."""
+"""Directing the camera: Plücker Camera and Move Cast With Camera."""
 
 from comfy_api.latest import io
 from torch import Tensor
@@ -25,11 +25,11 @@ def camera_outputs() -> list[io.Output]:
 
 
 def shown(
-    host: ComfyHost, path: CameraPath, picture: Tensor | None = None, distance: float = DISTANCE
+    host: ComfyHost, path: CameraPath, *more: object, picture: Tensor | None = None, distance: float = DISTANCE
 ) -> io.NodeOutput:
     host.say(described(path))
     sheet = camera_sheet(path, picture, distance)[None] / 255
-    return host.output(path, sheet, preview=sheet)
+    return host.output(path, sheet, *more, preview=sheet)
 
 
 def easing_input() -> io.Input:
@@ -129,9 +129,8 @@ class PluckerCamera(io.ComfyNode):
         host.say("The poses stay where the clip has them. To shift them too, add Move Cast With Camera.")
         if loses_people(path, distance):
             host.say(f"This move loses sight of people {distance:g} m away. Slides are in metres, turns in degrees.")
-        return shown(
-            host, path, None if reference_image is None else Clip.from_images(reference_image).frame(0), distance
-        )
+        photo = None if reference_image is None else Clip.from_images(reference_image).frame(0)
+        return shown(host, path, picture=photo, distance=distance)
 
 
 class MoveCast(io.ComfyNode):

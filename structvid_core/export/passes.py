@@ -75,7 +75,15 @@ def _write(path: Path, planes: dict[str, NDArray], fps: float) -> None:
 def _counted(name: str, items: Iterable[T] | None, count: int) -> Iterator[T | None]:
     if isinstance(items, Sized):
         _check_count(name, len(items), count)
-    return repeat(None, count) if items is None else iter(items)
+    return repeat(None, count) if items is None else _exactly(name, iter(items), count)
+
+
+def _exactly(name: str, items: Iterator[T], count: int) -> Iterator[T]:
+    found = 0
+    for found, item in enumerate(items, 1):
+        if found <= count:
+            yield item
+    _check_count(name, found, count)
 
 
 def _check_count(name: str, found: int, count: int) -> None:

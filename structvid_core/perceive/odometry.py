@@ -31,6 +31,7 @@ _SIDES = (320, 480)  # The long side that we work at lies between these.
 _FASTEST = 30  # frames a second that are looked at
 _OPENING, _RECENT, _SPAN = 10, 4, 40  # keyframes: that are searched over; that a new one may move; refined at once
 _ENOUGH, _CLOSE = 30, 1.0  # A frame is placed by this many corners, within this many pixels.
+_FEWEST = 10  # corners that say anything at all
 _STILL = 0.004  # of the long side: the most that a fixed camera's background drifts
 
 
@@ -40,16 +41,19 @@ class Estimate:
     kind: Literal["static", "turning", "moving"]
     confidence: float  # the share of frames that the background places
     error: float  # the median miss, as a share of the long side
+    lost: int | None = None  # the first frame with almost no corner left from before, as after a cut
     metric: bool = False
 
     @property
     def sure(self) -> bool:
-        return self.confidence >= SURE
+        return self.confidence >= SURE and (self.lost is None or self.kind == "static")
 
     def __str__(self) -> str:
         kind = "turning on the spot" if self.kind == "turning" else self.kind
         text = f"The clip's camera is {kind} ({'sure' if self.sure else 'unsure'}: the background places "
         text += f"{self.confidence:.0%} of the frames, to {self.error:.2%} of the picture)."
+        if self.lost is not None and self.confidence:
+            text += f" It is lost at frame {self.lost}, where there may be a cut."
         guessed = f" With no metric depth, the background is taken to be {SCENERY_METRES:g} m away."
         return text + guessed * (self.kind == "moving" and not self.metric)
 
@@ -69,7 +73,7 @@ def estimate_camera(clip: Clip, cast: Cast | None, host: Host, depth: Tensor | N
     seen, keys = follow(_pictures(clip, cast, rows, size, host), size)
     fit = Fit(*_at_rest(len(rows)), torch.ones(len(seen.born), dtype=torch.float64), side, side, slides=False)
     if _drift(seen, keys) < _STILL * side:
-        return Estimate(still, "static", *_support(fit, seen, side))
+        return Estimate(still, "static", *_support(fit, seen, side, rows))
     fit = _between(_keyframes(fit, seen, keys, host.tick), seen, keys)
     if len(keys) < _SPAN // 2:  # Few keyframes leave room for more frames, whose noise averages out.
         keys = sorted({*keys, *torch.linspace(0, len(rows) - 1, 24).round().long().tolist()})
@@ -78,7 +82,7 @@ def estimate_camera(clip: Clip, cast: Cast | None, host: Host, depth: Tensor | N
     poses = rigid(fit.rotation, fit.position * (metres or SCENERY_METRES * float(fit.nearness[_ranged(seen)].median())))
     path = CameraPath(poses.float(), centred(torch.full((len(rows),), fit.focal), size), still.stamps[rows], "seconds")
     kind: Literal["moving", "turning"] = "moving" if fit.slides else "turning"
-    return Estimate(interpolated(path, still.stamps), kind, *_support(fit, seen, side), metric=metres is not None)
+    return Estimate(interpolated(path, still.stamps), kind, *_support(fit, seen, side, rows), metric=metres is not None)
 
 
 def _at_rest(frames: int) -> tuple[Tensor, Tensor]:
@@ -101,7 +105,7 @@ def _pictures(
 def _drift(seen: Sightings, keys: list[int]) -> float:
     """How far the background ever gets from where it was found. A third of it may be traffic, leaves or water."""
     shifts = (seen.place - seen.origin[seen.point]).norm(dim=-1).split(seen.frame.bincount().tolist())
-    return max((float(shift.quantile(0.65)) for shift in shifts if len(shift) >= _ENOUGH // 3), default=0.0)
+    return max((float(shift.quantile(0.65)) for shift in shifts if len(shift) >= _FEWEST), default=0.0)
 
 
 def _among(seen: Sightings, frames: list[int]) -> Sightings:
@@ -184,11 +188,13 @@ def _between(fit: Fit, seen: Sightings, keys: list[int]) -> Fit:
     return fit
 
 
-def _support(fit: Fit, seen: Sightings, side: int) -> tuple[float, float]:
+def _support(fit: Fit, seen: Sightings, side: int, rows: list[int]) -> tuple[float, float, int | None]:
     parts = [errors(fit, seen.where(slice(start, start + 2**16))) for start in range(0, len(seen.frame) + 1, 2**16)]
     misses, frames = torch.cat(parts), len(fit.position)
     close, tried = (seen.frame[kept].bincount(minlength=frames)[1:] for kept in (misses < _CLOSE, slice(None)))
-    return float(((close >= _ENOUGH) & (close >= tried / 2)).float().mean()), float(misses.median().nan_to_num()) / side
+    placed, lost = (close >= _ENOUGH) & (close >= tried / 2), (close < _FEWEST).nonzero()
+    error = float(misses.median().nan_to_num()) / side
+    return float(placed.float().mean()), error, rows[int(lost[0]) + 1] if len(lost) else None
 
 
 def _ranged(seen: Sightings) -> Tensor:

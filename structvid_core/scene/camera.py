@@ -76,6 +76,14 @@ class CameraPath:
         """The same poses, one for each frame of a clip at `fps`."""
         return replace(self, times=torch.arange(len(self), dtype=torch.float64) / fps, clock="seconds")
 
+    def spanning(self) -> "CameraPath":
+        """The same path stretched over any clip, from time 0 to 1."""
+        elapsed = self.stamps - self.stamps[0]
+        return replace(self, times=elapsed / (float(elapsed[-1]) or 1), clock="clip")
+
+    def scaled(self, factor: float) -> "CameraPath":
+        return replace(self, to_world=rigid(self.to_world[:, :3, :3], self.to_world[:, :3, 3] * factor).float())
+
     def at(self, frames: Sequence[int]) -> "CameraPath":
         rows = list(frames)
         times, shake = (None if values is None else values[rows] for values in (self.times, self.shake))
@@ -95,7 +103,7 @@ class CameraPath:
         focal, centre = self.intrinsics[:, :2], self.intrinsics[:, 2:]
         pixels = focal * torch.tensor(size)
         # A calibrated lens has slightly unequal focal lengths, which stay if the shape is its own.
-        if self.side == "long" and torch.allclose(pixels[:, 0], pixels[:, 1], rtol=0.01):
+        if self.side == "long" and torch.allclose(pixels[:, 0], pixels[:, 1], rtol=0.01) and not torch.equal(*focal.T):
             return self
         kept = {"long": focal.amin(-1) * max(size), "width": pixels[:, 0], "height": pixels[:, 1]}[self.side]
         new = centred(kept, size)[:, :2]

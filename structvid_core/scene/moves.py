@@ -66,9 +66,7 @@ class Move:
 
     def after(self, earlier: CameraPath, share: float = 1.0) -> CameraPath:
         """`earlier`, then this move. Chained moves divide the clip by their shares; any other path has a share of 1."""
-        if earlier.clock != "clip":
-            elapsed = earlier.stamps - earlier.stamps[0]
-            earlier = replace(earlier, times=elapsed / (float(elapsed[-1]) or 1), clock="clip")
+        earlier = earlier if earlier.clock == "clip" else earlier.spanning()
         progress = torch.linspace(0, 1, SAMPLES, dtype=torch.float64)
         base = interpolated(earlier, torch.cat([earlier.stamps[:-1], earlier.stamps[-1] + progress * share]))
         if base.shake is not None:

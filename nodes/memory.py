@@ -1,0 +1,16 @@
+"""Refusing an output that cannot fit, before the work that makes it."""
+
+import psutil
+
+from ..structvid_core.errors import InputError
+from ..structvid_core.scene.size import Size
+
+
+def check_memory(frames: int, size: Size, channels: int, remedy: str) -> None:
+    """`channels` counts the float planes of all outputs together."""
+    needed = frames * size.width * size.height * channels * 4
+    free = psutil.virtual_memory().available + psutil.swap_memory().free
+    if needed > free:
+        raise InputError(
+            f"{frames} frames of {size} need {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB is free. {remedy}"
+        )

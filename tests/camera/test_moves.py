@@ -1,0 +1,157 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from structvid_core.errors import InputError
+from structvid_core.pipeline.direct import camera_for
+from structvid_core.scene.camera import CameraPath, rigid
+from structvid_core.scene.camera_sheet import loses_people
+from structvid_core.scene.camera_time import for_clip
+from structvid_core.scene.cast import Cast
+from structvid_core.scene.moves import EASINGS, MOVES, Move, parse_keys, parse_moves
+from structvid_core.scene.reproject import moved_cast
+from structvid_core.scene.size import Size
+
+SIZE = Size(96, 64)
+
+
+def shot(path, frames=5, fps=24, size=SIZE, say=lambda _: None):
+    return for_clip(parse_moves(path) if isinstance(path, str) else path, frames, fps, size, say)
+
+
+def seen(path, point):
+    """Where a point of the world is on each frame, in pixels from the centre."""
+    pixel = path.lenses(SIZE) @ (path.to_world.double().inverse() @ torch.tensor([*point, 1.0]).double())[:, :3, None]
+    return (pixel[:, :2, 0] / pixel[:, 2]).float() - torch.tensor(SIZE) / 2
+
+
+@pytest.mark.parametrize(
+    ("move", "point", "pixel"),
+    [
+        ("pan:45", (4, 0, 4), (0, 0)),
+        ("tilt:45", (0, -4, 4), (0, 0)),
+        ("roll:90", (0, 1, 4), (24, 0)),
+        ("dolly:2", (1, 0, 4), (48, 0)),
+        ("truck:1", (1, 0, 4), (0, 0)),
+        ("crane:1", (0, -1, 4), (0, 0)),
+        ("zoom:2", (1, 1, 4), (48, 48)),
+        ("orbit:90", (0, 0, 5), (24, 0)),
+    ],
+)
+def test_each_move_ends_where_its_name_says(move, point, pixel):
+    assert seen(shot(move), point)[-1].tolist() == pytest.approx(pixel, abs=1e-3)
+
+
+@given(st.floats(-360, 360), st.floats(1, 9), st.integers(2, 90), st.sampled_from(list(EASINGS)))
+def test_an_orbit_keeps_the_people_centred_at_their_distance(degrees, distance, frames, easing):
+    path = shot(Move("orbit", degrees, easing, distance=distance).path(), frames)
+    assert seen(path, (0, 0, distance)).abs().max() < 0.01
+    assert ((path.to_world[:, :3, 3] - torch.tensor([0, 0, distance])).norm(dim=-1) - distance).abs().max() < 1e-3
+
+
+@given(st.sampled_from(list(MOVES)), st.integers(2, 300), st.integers(8, 2000), st.integers(8, 2000))
+def test_a_move_suits_any_clip(kind, frames, width, height):
+    path = shot(kind, frames, size=Size(width, height))
+    fx, fy = (path.intrinsics[:, :2] * torch.tensor([width, height])).T
+    torch.testing.assert_close(fx, fy, rtol=1e-5, atol=0)
+    assert len(path) == frames and fx[0] == pytest.approx(max(width, height))
+    torch.testing.assert_close(path.to_world[0], torch.eye(4))
+    if kind != "handheld":
+        torch.testing.assert_close(path.to_world[-1], shot(kind, 2).to_world[-1])
+
+
+def test_handheld_has_its_pace_in_seconds():
+    short, long = shot("handheld", 25, 24), shot("handheld", 481, 48)
+    torch.testing.assert_close(short.to_world, long.to_world[:49:2])
+    assert 0.5 < seen(long, (0, 0, 4)).abs().max() < 96 * 0.035  # up to two degrees
+    assert not torch.allclose(shot(Move("handheld", 1, seed=1).path(), 25).to_world, short.to_world)
+
+
+def test_moves_in_turn_divide_the_clip_by_their_shares():
+    path = shot(Move("crane", 3, "linear").after(Move("truck", 1, "linear").path(), share=3))
+    torch.testing.assert_close(path.to_world[:, :2, 3], torch.tensor([[0.0, 0], [1, 0], [1, -1], [1, -2], [1, -3]]))
+    chained = Move("pan", 10).after(Move("dolly", 1).during(Move("orbit", 30).path()))
+    torch.testing.assert_close(shot(chained, 9).to_world, shot("orbit:30+dolly:+1,pan:10", 9).to_world)
+
+
+def test_pan_with_tilt_keeps_the_horizon_level_in_either_order():
+    first, second = shot("pan:40+tilt:30"), shot("tilt:30+pan:40")
+    torch.testing.assert_close(first.to_world, second.to_world)
+    assert first.to_world[:, 1, 0].abs().max() < 1e-6
+
+
+def test_keyframes():
+    path = shot(Move("truck", 99, "linear", parse_keys("75%: 1\r\n25 % = 2,")).path())
+    assert path.to_world[:, 0, 3].tolist() == pytest.approx([0, 2, 1.5, 1, 1])
+
+
+@pytest.mark.parametrize("text", ["spin:3", "orbit:far", "orbit:nan", "zoom:0", "orbit:30,", "dolly:1e9"])
+def test_bad_moves_are_refused(text):
+    with pytest.raises(InputError):
+        parse_moves(text)
+
+
+@pytest.mark.parametrize("text", ["12: 30", "101%: 1", "5%: 1, 5%: 2", "50%: 0,5"])
+def test_bad_keyframes_are_refused(text):
+    with pytest.raises(InputError, match="keyframe"):
+        parse_keys(text)
+
+
+def slide(places):
+    lenses = CameraPath.static(len(places), SIZE).intrinsics
+    return CameraPath(rigid(torch.eye(3).repeat(len(places), 1, 1), torch.tensor(places)[:, None]).float(), lenses)
+
+
+def test_paths_are_resampled_by_time():
+    said = []
+    assert shot(slide([0, 1, 2]).timed(1), 7, 2, say=said.append).to_world[:, 0, 3].tolist() == [
+        0,
+        0.5,
+        1,
+        1.5,
+        2,
+        2,
+        2,
+    ]
+    assert "then rests" in said[0]
+    assert shot(slide([0, 1, 2]).timed(1), 3, 4).to_world[:, 0, 3].tolist() == [0, 0.25, 0.5]
+
+
+def test_counted_frames_stay_with_a_thinned_clip_and_span_any_other():
+    assert shot(slide(range(12)), 3).to_world[:, 0, 3].tolist() == [0, 4, 8]
+    assert shot(slide(range(3)), 5).to_world[:, 0, 3].tolist() == [0, 0.5, 1, 1.5, 2]
+
+
+def dancer(frames=3):
+    masks, joints = torch.zeros(frames, 1, 64, 96, dtype=torch.bool), torch.zeros(frames, 1, 134, 3)
+    masks[..., 20:44, 42:54], joints[:, :, 0] = True, torch.tensor([42.0, 20, 1])
+    return Cast.from_masks(masks, 24, joints)
+
+
+def test_a_shots_camera_starts_at_the_origin(host):
+    assert camera_for(slide([5, 6, 7]), None, dancer(), host).to_world[:, 0, 3].tolist() == [0, 1, 2]
+    assert torch.equal(camera_for(None, None, dancer(), host).rays(SIZE), CameraPath.static(3, SIZE).rays(SIZE))
+
+
+@pytest.mark.parametrize(
+    ("move", "box"),
+    [("zoom:2", [36, 8, 60, 56]), ("dolly:2", [36, 8, 60, 56]), ("orbit:120", [42, 20, 54, 44]), ("pan:180", [0] * 4)],
+)
+def test_the_cast_moves_with_the_camera(move, box):
+    moved = moved_cast(dancer(), shot("static", 3), shot(move, 3), 4)
+    assert torch.equal(moved.masks[0], dancer().masks[0]) and moved.boxes()[-1, 0].tolist() == box
+    assert moved.keypoints[-1, 0, 0].tolist() == pytest.approx([*box[:2], float(any(box))], abs=1e-3)
+    assert not moved.keypoints[:, :, 1:].any()
+
+
+def test_a_turn_moves_joints_exactly_and_the_clips_own_camera_moves_nothing():
+    path = shot("pan:10+roll:20", 3)
+    joints = moved_cast(dancer(), shot("static", 3), path, 4).keypoints[:, 0, 0, :2]
+    torch.testing.assert_close(joints - torch.tensor([48, 32]), seen(path, (-6, -12, 96)), atol=1e-3, rtol=0)
+    assert torch.equal(moved_cast(dancer(), shot("orbit+dolly", 3), shot("orbit+dolly", 3), 4).masks, dancer().masks)
+
+
+def test_moves_that_lose_the_people_are_noticed():
+    assert not any(loses_people(parse_moves(kind), 4) for kind in MOVES)
+    assert all(loses_people(parse_moves(move), 4) for move in ("dolly:30", "truck:30", "pan:40"))
