@@ -1,14 +1,11 @@
 """Check Identities."""
 
-from functools import partial
-
 from comfy_api.latest import Input, io
 from torch import Tensor
 
 from ..structvid_core.media.clip import STILL_FPS, Clip
 from ..structvid_core.metrics.identity import check_identities
 from ..structvid_core.metrics.verdict import report, strip
-from ..structvid_core.perceive.looks import colours, looks
 from ..structvid_core.scene.cast import Cast
 from .host import ComfyHost
 from .sockets import CAST, footage, footage_inputs
@@ -27,11 +24,6 @@ class CheckIdentities(io.ComfyNode):
                 io.Image.Input("reference_image", tooltip="The photo."),
                 CAST.Input("reference", tooltip="The people in the photo, from Assign Roles."),
                 CAST.Input("driving", tooltip="Where each of them should be, from Assign Roles."),
-                io.Combo.Input(
-                    "compare",
-                    options=["colours and features", "colours"],
-                    tooltip="Features, from DINOv2, help with people in similar clothes. Colours need no download.",
-                ),
                 *footage_inputs(),
             ],
             outputs=[
@@ -47,14 +39,12 @@ class CheckIdentities(io.ComfyNode):
         reference_image: Tensor,
         reference: Cast,
         driving: Cast,
-        compare: str,
         video: Input.Video | None = None,
         images: Tensor | None = None,
         fps: float = STILL_FPS,
     ) -> io.NodeOutput:
         host, clip, photo = ComfyHost(), footage(video, images, fps), Clip.from_images(reference_image).frame(0)
-        describe = colours if compare == "colours" else partial(looks, host=host)
-        verdict = check_identities(clip, photo, reference, driving, describe, host)
+        verdict = check_identities(clip, photo, reference, driving, host)
         text, picture = report(verdict), strip(verdict, clip)[None] / 255
         host.say(text)
         return host.output(text, picture, verdict.lowest, preview=picture)

@@ -17,7 +17,6 @@ from ..media.video import open_clip
 from ..metrics.identity import following_looks
 from ..metrics.pairs import PAPER, Protocol, Side, open_pair, paired, videos_in
 from ..metrics.scorecard import NAMES, OF_BOTH_CASTS, OF_PEOPLE, POSE, Scorecard
-from ..perceive.looks import colours
 from ..perceive.pose import add_poses
 from ..scene.cast import Cast
 from .flags import positive
@@ -93,7 +92,7 @@ def _tracked(clip: Clip, args: argparse.Namespace, host: Host) -> Cast:
             raise
         # A model that draws nobody has a score of nothing, not no score.
         return Cast.from_masks(torch.zeros(len(clip), 0, *clip.size[::-1], dtype=torch.bool), clip.fps)
-    return following_looks(clip, cast, colours, host)
+    return following_looks(clip, cast, host)
 
 
 def _prepare(truth: Path, out: Path, protocol: Protocol) -> None:

@@ -1,6 +1,7 @@
 """Still pictures, as uint8 `[H,W,3]` sRGB."""
 
 import io
+import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -41,7 +42,7 @@ def open_image(source: Source) -> Iterator[Image.Image]:
             raise NotAPicture(f"{name} is not a picture that we know. Export it as PNG or JPEG.") from error
         except Image.DecompressionBombError as error:
             raise InputError(f"{name} is far past the limit of {PIXELS // 10**6} megapixels. Scale it down.") from error
-        except (OSError, SyntaxError, EOFError) as error:  # Pillow's ways to say that the data is broken.
+        except (OSError, SyntaxError, EOFError, IndexError, struct.error) as error:  # Pillow's, for broken data.
             raise InputError(f"{name} is damaged or cut short ({error}). Copy or export it again.") from error
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import av
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
@@ -40,7 +41,10 @@ def index_video(source: Source) -> Index:
         stream, kind = picture_stream(container, name), container.format.name.split(",")[0]
         check_pixels(name, Size(stream.width, stream.height))
         check_frames(name, stream.frames)
-        shown, keys, end = _scan(container, stream, name)
+        try:
+            shown, keys, end = _scan(container, stream, name)
+        except av.FFmpegError as error:
+            raise InputError(f"{name} is damaged ({error.strerror}). Copy or export it again.") from error
         if not shown:
             raise InputError(f"{name} has no whole frame: it is damaged or cut short. Copy or export it again.")
         tick = float(stream.time_base or 1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import Path
 
 import av
@@ -54,9 +54,11 @@ class Soundtrack:
             yield self._silence(self.rate)
 
     def _converted(self, frames: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame]:
-        resampler = av.AudioResampler("fltp", self.layout, self.rate)
-        for frame in chain(frames, [None]):
-            yield from resampler.resample(frame)
+        # Joined recordings change rate or channels midway, and a resampler serves only one kind.
+        for _, alike in groupby(frames, lambda frame: (frame.format.name, frame.layout.name, frame.rate)):
+            resampler = av.AudioResampler("fltp", self.layout, self.rate)
+            for frame in chain(alike, [None]):
+                yield from resampler.resample(frame)
 
 
 @contextmanager

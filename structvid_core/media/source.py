@@ -53,5 +53,5 @@ def decoded(container: InputContainer, stream: av.stream.Stream) -> Iterator:
     for packet in container.demux(stream):
         try:
             yield from packet.decode()
-        except av.InvalidDataError:
+        except av.FFmpegError:
             continue

@@ -60,12 +60,13 @@ def open_picture(source: Source) -> Clip:
     fps, shown = steady(name, [0.0, *accumulate(delays[:-1])], delays[-1])
 
     def read(rows: Sequence[int]) -> Iterator[Tensor]:
+        rows = [shown[row] for row in rows]
         # Pillow cannot always rewind an animated PNG, so each step back opens the file anew.
         starts = [place for place in range(len(rows)) if place == 0 or rows[place] < rows[place - 1]]
         for start, stop in pairwise([*starts, len(rows)]):
             with open_image(source) as image:
                 for row in rows[start:stop]:
-                    image.seek(shown[row])
+                    image.seek(row)
                     yield pixels_of(image)
 
     return Clip(first.size, fps, len(shown), read)

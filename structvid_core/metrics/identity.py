@@ -1,7 +1,9 @@
-"""Whose looks each person of a video wears, frame by frame."""
+"""Whose looks each person of a video wears, frame by frame.
+
+Looks are colours from head to foot. Adding DINOv2's features found the same swaps, with more false alarms.
+"""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import torch
@@ -11,12 +13,11 @@ from torch.nn import functional as F
 from ..errors import InputError
 from ..host import Host
 from ..media.clip import Clip
+from ..perceive.looks import colours
 from ..scene.cast import Cast
 from ..scene.framing import Framing
 from ..scene.shape import same_shape
 from ..scene.size import Size
-
-Describe = Callable[[Tensor, Tensor], Tensor]  # as perceive.looks.colours: a picture and N masks to N unit vectors
 
 IN_VIEW = 0.4  # of a person's usual area: less of them says too little about their looks
 MARGIN = 0.02  # by which somebody else must be the better likeness
@@ -46,9 +47,7 @@ class Verdict:
         return dict(zip(self.cast.ids, (1 - self.doubtful.sum(0) / self.judged.sum(0)).tolist(), strict=True))
 
 
-def check_identities(
-    clip: Clip, photo: Tensor, reference: Cast, driving: Cast, describe: Describe, host: Host
-) -> Verdict:
+def check_identities(clip: Clip, photo: Tensor, reference: Cast, driving: Cast, host: Host) -> Verdict:
     """Compare whoever stands where `driving` has a person with everyone in the photo. The casts share ids."""
     reference = reference.at([0])
     known = [person for person, there in zip(reference.ids, reference.present()[0], strict=True) if there]
@@ -63,15 +62,13 @@ def check_identities(
     reference = Framing.stretch(reference.size, size).cast(reference.only(known))
     cast = _laid_on(driving, clip, host)
     judged = _in_view(cast)
-    likeness = _steadied(
-        _described(clip, cast, judged, describe, host) @ describe(photo, reference.unpacked(0)).T, judged
-    )
+    likeness = _steadied(_described(clip, cast, judged, host) @ colours(photo, reference.unpacked(0)).T, judged)
     own = F.one_hot(torch.tensor([known.index(person) for person in cast.ids]), len(known))
     best, nearest = (likeness + MARGIN * own).max(-1)
     return Verdict(cast, judged, (likeness * own).sum(-1), torch.tensor(known)[nearest].where(best > UNLIKE, NOBODY))
 
 
-def following_looks(clip: Clip, cast: Cast, describe: Describe, host: Host) -> Cast:
+def following_looks(clip: Clip, cast: Cast, host: Host) -> Cast:
     """The cast with each id following the looks that it began with.
 
     A mask tracker follows bodies, so it does not notice when two of them exchange their looks.
@@ -81,7 +78,7 @@ def following_looks(clip: Clip, cast: Cast, describe: Describe, host: Host) -> C
     if len(cast.ids) < 2:
         return cast
     judged, people = _in_view(cast), torch.arange(len(cast.ids))
-    vectors = _described(clip, cast, judged, describe, host)
+    vectors = _described(clip, cast, judged, host)
     likeness = _steadied(vectors @ vectors[judged.int().argmax(0), people].T, judged)
     holders, rows = people.clone(), []  # for each id, the track that has it now
     for table, visible in zip(likeness, judged, strict=True):
@@ -114,11 +111,11 @@ def _in_view(cast: Cast) -> Tensor:
     return area >= (IN_VIEW * area.where(area > 0, torch.nan).nanmedian(0).values).clamp(min=16)
 
 
-def _described(clip: Clip, cast: Cast, judged: Tensor, describe: Describe, host: Host) -> Tensor:
+def _described(clip: Clip, cast: Cast, judged: Tensor, host: Host) -> Tensor:
     """`[F,N,D]`, zero where not judged."""
     vectors = []
     for frame, picture in enumerate(clip.frames()):
-        vectors.append(describe(picture, cast.unpacked(frame) & judged[frame, :, None, None]))
+        vectors.append(colours(picture, cast.unpacked(frame) & judged[frame, :, None, None]))
         host.tick(frame + 1, len(clip))
     return torch.stack(vectors)
 

@@ -34,6 +34,15 @@ def test_every_second_frame_still_lasts_two_seconds_with_the_click_in_place(tmp_
     assert heard(tmp_path / "out.mp4") == pytest.approx((1.2, 2.0), abs=0.002)
 
 
+def test_sound_that_changes_its_kind_midway(tmp_path):
+    first = film(tmp_path / "a.ts", cards(30), sound=("mp2", 48000, "stereo", click(5, 1, channels=2), 0))
+    later = [1 + frame / 30 for frame in range(30)]
+    second = film(tmp_path / "b.ts", cards(30), times=later, sound=("mp2", 48000, "mono", click(0.5, 1), 1))
+    first.write_bytes(first.read_bytes() + second.read_bytes())
+    write_video(tmp_path / "out.mp4", cards(60), 30, sound_from=first)
+    assert heard(tmp_path / "out.mp4") == pytest.approx((1.5, 2.0), abs=0.1)
+
+
 def test_footage_without_sound_gives_a_silent_file(tmp_path):
     write_image(tmp_path / "frames/0.png", cards(1)[0])
     for source in (tmp_path / "frames", tmp_path / "frames/0.png", film(tmp_path / "a.mp4", cards(2))):

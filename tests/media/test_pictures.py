@@ -114,6 +114,17 @@ def test_an_empty_folder_and_half_a_photo_are_named(tmp_path):
         open_clip(tmp_path / "a.jpg")
 
 
+def test_a_gif_cut_anywhere_gives_frames_or_a_message(tmp_path):
+    UPRIGHT.save(tmp_path / "a.gif", save_all=True, append_images=[Image.fromarray(card(3))], duration=50)
+    data, refused = (tmp_path / "a.gif").read_bytes(), 0
+    for end in range(1, len(data), 3):
+        try:
+            assert numbers(open_clip(data[:end])) in ([20], [20, 3])
+        except InputError:
+            refused += 1
+    assert refused > len(data) / 6
+
+
 @pytest.mark.parametrize("side", [12_000, 60_000])
 def test_a_huge_picture_is_refused_from_its_header(tmp_path, side):
     UPRIGHT.save(tmp_path / "a.png")

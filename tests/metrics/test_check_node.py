@@ -9,7 +9,7 @@ def test_the_node_finds_a_swap_in_a_video_file_and_passes_the_clean_frames(comfy
     stage = graph.add("StructVidStage", seed=3, people=2, scene="cross", frames=24, width=144, height=96, crossings=2)
     write_video(tmp_path / "swap.mp4", swapped(3, at=10)[1], 12)
     video = graph.add("LoadVideo", file=comfy.put(tmp_path / "swap.mp4"))
-    common = {"reference_image": stage[0], "reference": stage[2], "driving": stage[3], "compare": "colours"}
+    common = {"reference_image": stage[0], "reference": stage[2], "driving": stage[3]}
     clean, swap = (
         graph.add("StructVidCheckIdentities", **common, **footage)
         for footage in ({"images": stage[1]}, {"video": video[0]})

@@ -1,5 +1,4 @@
 from dataclasses import replace
-from functools import partial
 
 import pytest
 import torch
@@ -9,7 +8,6 @@ from structvid_core.errors import InputError
 from structvid_core.media.clip import Clip
 from structvid_core.metrics.identity import NOBODY, check_identities
 from structvid_core.metrics.verdict import report, slips, strip
-from structvid_core.perceive.looks import colours, looks
 from structvid_core.scene.framing import Framing
 from structvid_core.scene.size import Size
 
@@ -19,9 +17,9 @@ def pair():
     return swapped(1, at=8)
 
 
-def check(scene, pictures, host, fps=12, describe=colours, driving=None):
+def check(scene, pictures, host, fps=12, driving=None):
     photo, clip = scene.reference, Clip.from_images(pictures, fps)
-    return check_identities(clip, photo.pictures[0], photo.cast, driving or scene.clip.cast, describe, host)
+    return check_identities(clip, photo.pictures[0], photo.cast, driving or scene.clip.cast, host)
 
 
 @pytest.mark.parametrize("people, at", [(2, 5), (3, 11), (4, 14), (5, 19)])
@@ -32,13 +30,6 @@ def test_a_planted_swap_is_found_and_the_clean_video_passes(host, people, at):
     assert abs(slips(found)[0].first - at) <= 2
     assert {(slip.person, slip.wears) for slip in slips(found)} == {(1, 2), (2, 1)}
     assert all(score == 1 for person, score in found.scores().items() if person > 2)
-
-
-def test_with_trained_features_too(host):
-    scene, pictures = swapped(2, at=3, frames=6)
-    describe = partial(looks, host=host)
-    assert check(scene, scene.clip.pictures, host, describe=describe).lowest == 1
-    assert abs(slips(check(scene, pictures, host, describe=describe))[0].first - 3) <= 2
 
 
 def test_another_models_size_rate_and_dropped_end(pair, host):

@@ -17,7 +17,6 @@ from structvid_core.metrics.frechet import Frechet
 from structvid_core.metrics.identity import following_looks
 from structvid_core.metrics.image import PERFECT, psnr, ssim_map
 from structvid_core.metrics.tracking import TrackScores, overlaps
-from structvid_core.perceive.looks import colours
 from structvid_core.scene.cast import Cast
 from structvid_core.scene.keypoints import from_coco
 
@@ -95,7 +94,7 @@ def test_missing_people_on_paper():
 def test_exchanged_looks_count_even_if_the_tracker_follows_the_bodies(host):
     scene, pictures = swapped(3, at=12)
     truth = scene.clip.cast
-    clean, found = (following_looks(Clip.from_images(p), truth, colours, host) for p in (scene.clip.pictures, pictures))
+    clean, found = (following_looks(Clip.from_images(p), truth, host) for p in (scene.clip.pictures, pictures))
     assert clean.masks.equal(truth.masks)
     scores = track_scores(truth, found)
     assert scores["idf1"] < 0.6 and scores["hota"] < 0.7

@@ -23,7 +23,6 @@ from structvid_core.media.video import open_clip
 from structvid_core.metrics.identity import check_identities
 from structvid_core.metrics.verdict import slips
 from structvid_core.perceive.depth import steadied
-from structvid_core.perceive.looks import colours
 from structvid_core.scene.files import save_cast
 from structvid_core.scene.size import Size
 from structvid_core.stage.scene import make_scene
@@ -66,7 +65,7 @@ def identities(_: Path) -> None:
         scene, wrong = (make_scene(seed, looks=looks, **options) for looks in (None, (2, 1, *range(3, people + 1))))
         photo, cast, host = scene.reference, scene.clip.cast, TorchHost("cpu")
         clean, swapped = (
-            slips(check_identities(Clip.from_images(frames, 12), photo.pictures[0], photo.cast, cast, colours, host))
+            slips(check_identities(Clip.from_images(frames, 12), photo.pictures[0], photo.cast, cast, host))
             for frames in (scene.clip.pictures, torch.cat([scene.clip.pictures[:at], wrong.clip.pictures[at:]]))
         )
         alarms += bool(clean)
