@@ -1,0 +1,101 @@
+"""`structvid demo`: two figures cross twice under an orbiting camera, with and without identity control."""
+
+import argparse
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from PIL import ImageDraw
+from torch import Tensor
+
+from ..backbone import UNBOUND
+from ..diffusion.sample import Sampling
+from ..host import TorchHost
+from ..media.clip import to_bytes
+from ..media.encode import write_video
+from ..media.image import write_image
+from ..media.saving import atomic, unused
+from ..pipeline.condition import Layout, Setup, condition
+from ..pipeline.direct import chosen_camera
+from ..pipeline.encoders import encoders_for
+from ..pipeline.passes import passes_for
+from ..pipeline.reference import Reference
+from ..pipeline.take import shoot
+from ..scene.cast import Cast
+from ..scene.maps import depth_previews, normal_picture
+from ..scene.preview import backdrop, font, overlay, to_image, to_picture
+from ..scene.size import Size
+from ..stage.parts import fitted
+from ..stage.scene import make_scene
+from ..stage.score import identity_score
+from ..weights.load import load_model
+
+SIZE = Size(384, 256)
+FRAMES = 48
+MOVE = "orbit:20"
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, default=Path("out/demo"), help="the folder to write; earlier work is kept")
+    parser.add_argument("--seed", type=int, default=0, help="another seed gives other figures on another set")
+    parser.add_argument("--model", default="rehearsal", help="a name, a file or a folder")
+
+
+def run(args: argparse.Namespace) -> None:
+    host = TorchHost()
+    camera = fitted(chosen_camera(MOVE, host), FRAMES, SIZE, lambda _: None)
+    scene = make_scene(args.seed, frames=FRAMES, size=SIZE, camera=camera, crossings=2)
+    model = load_model(args.model, host.dtype)
+    host.say(model.describe())
+    with atomic(folder := unused(args.out.resolve())) as partial:
+        partial.mkdir()
+        reference = Reference(scene.reference.pictures[0], scene.reference.cast)
+        setup = condition(
+            model, encoders_for(model, host), reference, scene.clip.cast, host, Layout(*SIZE), scene.camera
+        )
+        passes = passes_for(shoot(model, setup, host, Sampling(args.seed)), host)
+        controlled = torch.stack(list(passes.clip.frames()))
+        take = shoot(model, _anonymous(setup), host, Sampling(args.seed, binding=UNBOUND))
+        free = to_bytes(torch.stack(list(take.pictures("rgb", host))))
+
+        write_image(partial / "reference.png", setup.picture)
+        write_video(partial / "video.mp4", controlled, setup.fps)
+        write_video(partial / "depth.mp4", map(to_bytes, depth_previews(passes.depth)), setup.fps)
+        write_video(partial / "normals.mp4", (to_bytes(normal_picture(frame)) for frame in passes.normals), setup.fps)
+        write_video(partial / "side_by_side.mp4", _side_by_side(setup, free, controlled), setup.fps)
+
+    middle = [FRAMES // 2]
+    truth = make_scene(args.seed, frames=FRAMES, size=SIZE, camera=camera, crossings=2, only=middle).clip
+    kept, lost = (round(2 * identity_score(frames[middle], truth)) for frames in (controlled, free))
+    host.say(f"After changing places, {kept} of 2 wear their own looks with identity control, and {lost} without.")
+    print(folder)
+
+
+def _anonymous(setup: Setup) -> Setup:
+    """All that the model is told but who is who: on each frame, people are numbered from left to right."""
+    shot = setup.shot
+    return replace(setup, shot=replace(shot, reference=_by_place(shot.reference), driving=_by_place(shot.driving)))
+
+
+def _by_place(cast: Cast) -> Cast:
+    order = cast.boxes()[..., ::2].sum(-1).argsort(-1)
+    frames = torch.arange(len(cast))[:, None]
+    return replace(cast, masks=cast.masks[frames, order], keypoints=cast.keypoints[frames, order])
+
+
+def _side_by_side(setup: Setup, free: Tensor, controlled: Tensor) -> Iterator[Tensor]:
+    reference = _titled(setup.picture, "Reference")
+    for frame, (left, right) in enumerate(zip(free, controlled, strict=True)):
+        cast = _titled(overlay(backdrop(setup.size), setup.cast, frame), "Driving cast")
+        results = [
+            _titled(left, "Rehearsal without identity control"),
+            _titled(right, "Rehearsal with identity control"),
+        ]
+        yield torch.cat([torch.cat([reference, cast], 1), torch.cat(results, 1)])
+
+
+def _titled(picture: Tensor, title: str) -> Tensor:
+    image = to_image(picture).copy()
+    ImageDraw.Draw(image).text((8, 6), title, "white", font(16), stroke_width=2, stroke_fill="black")
+    return to_picture(image)

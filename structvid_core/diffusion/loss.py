@@ -1,0 +1,51 @@
+"""The one training loss: the weighted squared error of v."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from ..backbone import Backbone, Level, Run
+from ..scene.shot import Shot
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Shots of one size and length, their truth, and every random draw of a training step."""
+
+    shots: Sequence[Shot]
+    latents: Tensor  # [B, M, F, C, h, w]
+    weights: Tensor  # [B, M, F, 1, h, w] on the squared error
+    noise: Tensor  # like `latents`: each modality has its own
+    level: Level  # one for all modalities
+    blank: bool = False  # train the unconditional pass
+
+
+def region_weights(bodies: Tensor, faces: Tensor, body: float = 1.0, face: float = 2.0) -> Tensor:
+    """DanceTogether's weight on the squared error, `[F,h,w]` from each person's coverage of a cell `[F,N,h,w]`.
+
+    The paper sums over people, which makes the loss grow with the head count; this is the mean.
+    """
+    if not bodies.shape[1]:
+        return torch.ones_like(bodies.sum(1))
+    return (1 + body * bodies + face * faces).square().mean(1)
+
+
+class Loss(nn.Module):
+    """A module, so that all of a backbone's calls run inside one distributed forward pass."""
+
+    def __init__(self, backbone: Backbone) -> None:
+        super().__init__()
+        self.backbone = backbone
+
+    def forward(self, batch: Batch, run: Run) -> Tensor:
+        """`[M]`: the loss of each modality. Their sum is equation 2 of Structural Video Diffusion."""
+        level = Level(*(part.to(run.device) for part in (batch.level.alpha, batch.level.sigma, batch.level.time)))
+        clean, noise, weights = (part.to(run.device) for part in (batch.latents, batch.noise, batch.weights))
+        alpha, sigma = level.alpha.view(-1, 1, 1, 1, 1, 1), level.sigma.view(-1, 1, 1, 1, 1, 1)
+        memory = self.backbone.remember(batch.shots, run, blank=batch.blank)
+        control = self.backbone.control(batch.shots, range(clean.shape[2]), run)
+        velocity = self.backbone.velocity((alpha * clean + sigma * noise).to(run.dtype), level, memory, control)
+        error = (velocity.float() - (alpha * noise - sigma * clean)).square()
+        return (weights * error).mean((0, 2, 3, 4, 5))

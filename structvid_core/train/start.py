@@ -1,0 +1,82 @@
+"""The model that a run starts from. It is the same in every process, and again on resuming."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..errors import InputError
+from ..nn.codec import Codec, CodecConfig
+from ..scene.size import Size
+from ..weights.adapter import probe
+from ..weights.checkpoint import KINDS, grow
+from ..weights.load import load_model
+from ..weights.model import Model
+from ..weights.pretrained import add_motion, from_pretrained
+from .config import Config, checked, merged
+from .data import Order, Source
+from .fit_codec import fit_codec
+from .scratch import prime
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    model: Model
+    base_name: str = ""  # what an adapter is stacked on
+    base_probe: Tensor | None = None
+
+
+def starting_point(config: Config, source: Source) -> Start:
+    settings = config.model
+    if settings.start and settings.pretrained:
+        raise InputError('Both model.start and model.pretrained are set. Keep one, or set model.start = "".')
+    if settings.lora and (settings.motion or not settings.start):
+        raise InputError("An adapter is stacked on one whole model: with model.lora, set model.start and no motion.")
+    torch.manual_seed(config.seed)
+    if settings.start:
+        base = load_model(settings.start)
+    elif settings.pretrained:
+        base = Model(from_pretrained(**dict(settings.pretrained)), "Stable Diffusion 1.5")
+    else:
+        return Start(_from_scratch(config, source))
+    backbone = grow(base.backbone, _network(config, base.backbone.config))
+    if settings.motion:
+        add_motion(backbone, settings.motion)
+    return Start(Model(backbone, settings.name, base.codec, settings.about), base.name, probe(base))
+
+
+def _network(config: Config, old: Any) -> Any:
+    network = checked(type(old), merged(asdict(old), config.model.network), ("model", "network"))
+    if network.spec.modalities[:1] != ("rgb",):
+        raise InputError(f"model.network.spec.modalities must start with rgb, got {network.spec.modalities}.")
+    for size in config.data.sizes:
+        if any(side % network.spec.cell for side in size):
+            raise InputError(f"data.sizes has {Size(*size)}. This model needs multiples of {network.spec.cell}.")
+    return network
+
+
+def _from_scratch(config: Config, source: Source) -> Model:
+    settings = config.model
+    if settings.kind not in KINDS:
+        raise InputError(f"model.kind is {settings.kind!r}. Choose one of {', '.join(KINDS)}.")
+    kind, config_type = KINDS[settings.kind]
+    network = _network(config, config_type())
+    backbone = kind(network)
+    prime(backbone)
+    codec = _codec(config, source)
+    needed = (network.spec.cell, network.channels, network.embedding)
+    if codec and (found := (codec.config.cell, codec.config.channels, codec.config.embedding)) != needed:
+        raise InputError(f"The codec's cell, channels and embedding are {found}, but model.network has {needed}.")
+    return Model(backbone, settings.name, codec, settings.about)
+
+
+def _codec(config: Config, source: Source) -> Codec | None:
+    choice = config.model.codec
+    if isinstance(choice, CodecConfig):
+        order = Order(Size(*config.data.sizes[0]), 1, 0, ("rgb", "depth", "normal"))
+        return fit_codec(choice, source, order, config.model.codec_steps, config.seed)
+    codec = load_model(choice).codec if choice else None
+    if choice and codec is None:
+        raise InputError(f"model.codec names {choice}, which carries no codec. Name a rehearsal model.")
+    return codec
