@@ -33,6 +33,8 @@ app.registerExtension({
   },
   nodeCreated(node) {
     if (!node.comfyClass?.startsWith("StructVid")) return;
+    // Nodes 2.0 would take the preview of any node with a video input for a video, and fail to play it.
+    if (node.inputs.some(({ type }) => type === "VIDEO")) node.previewMediaType = "image";
     if (node.comfyClass in UPLOADS) addUpload(node, UPLOADS[node.comfyClass]);
     const editor = node.comfyClass in EDITORS ? new EDITORS[node.comfyClass](node) : null;
     const say = report(node);

@@ -86,7 +86,7 @@ def _pose(draw: ImageDraw.ImageDraw, joints: list[list[float]], ink: tuple[int, 
 
 def _badge(draw: ImageDraw.ImageDraw, person: int, x: float, top: int, size: Size) -> None:
     """The number goes above the head, or on it at the picture's edge."""
-    radius = max(6, max(size) // 45)
+    radius = max(6, max(size) // 36)
     x, y = min(max(x, radius), size.width - radius), max(top - radius - 1, radius)
     draw.ellipse([x - radius, y - radius, x + radius, y + radius], colour(person), "black")
     draw.text((x, y), str(person), "black", font(round(radius * 1.5)), anchor="mm")

@@ -42,7 +42,7 @@ def retarget(reference: Cast, driving: Cast, say: Say, tick: Tick = lambda done,
         say(f"Person {person} is {gain['whole']:.0%} of their dancer's height (legs {legs:.0%}, arms {arms:.0%}).")
     has_feet = [dancer.seen[:, [k.RIGHT_ANKLE, k.LEFT_ANKLE]].any() for dancer in dancers]
     new = np.stack([rebuilt(*each) for each in zip(old, gains, heights, has_feet, strict=True)])
-    join_hands(old, new, dancers, heights)
+    join_hands(old, new, dancers, heights, driving.fps)
 
     masks, keypoints, edges = driving.masks.clone(), driving.keypoints.clone(), driving.boxes().int().tolist()
     for frame in range(len(driving)):

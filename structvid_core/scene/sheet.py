@@ -12,7 +12,7 @@ from .size import Size
 Frames = Callable[[int], Tensor]  # the picture behind a cast's frame, at any size
 
 THUMBNAIL = Size(96, 128)
-_PANEL, _CAPTION, _GAP = 384, 30, 12  # pixels: height of the two big pictures and of a caption; space between things
+_PANEL, _CAPTION, _GAP = 448, 48, 12  # pixels: height of the two big pictures and of a caption; space between things
 _PAPER = (22, 22, 22)
 
 
@@ -49,14 +49,14 @@ def role_sheet(reference: Cast, driving: Cast, photo: Frames | None, clip: Frame
     """The photo beside a frame of the clip, for casts that share ids: one colour and number is one character."""
     together = int(driving.present().sum(1).argmax())
     panels = {
-        "Reference": _panel(reference.only(driving.ids), 0, photo),
-        f"Where they go, frame {together}": _panel(driving, together, clip),
+        "Photo": _panel(reference.only(driving.ids), 0, photo),
+        f"Clip, frame {together}": _panel(driving, together, clip),
     }
     sheet = Image.new("RGB", (sum(panel.width for panel in panels.values()) + _GAP, _PANEL + _CAPTION), _PAPER)
     left = 0
     for caption, panel in panels.items():
         sheet.paste(panel, (left, _CAPTION))
-        ImageDraw.Draw(sheet).text((left + 4, _CAPTION / 2), caption, "white", font(16), anchor="lm")
+        ImageDraw.Draw(sheet).text((left + 4, _CAPTION / 2), caption, "white", font(28), anchor="lm")
         left += panel.width + _GAP
     return to_picture(sheet)
 

@@ -57,9 +57,9 @@ class Canvas:
         self.page.evaluate("on => app.extensionManager.setting.set('Comfy.VueNodes.Enabled', on)", renderer == "nodes2")
         self.page.wait_for_function("on => !!LiteGraph.vueNodesMode === on", arg=renderer == "nodes2")
 
-    def load_prompt(self, graph):
-        """Open a graph in API format."""
-        self.page.evaluate("graph => app.loadApiJson(graph, 'test.json')", graph)
+    def load_prompt(self, graph, name="test"):
+        """Open a graph in API format. Each name has a tab, which remembers what its nodes showed."""
+        self.page.evaluate("([graph, name]) => app.loadApiJson(graph, name)", [graph, name])
 
     def load(self, workflow):
         self.page.evaluate("async workflow => { await app.loadGraphData(workflow) }", workflow)

@@ -1,0 +1,79 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support.figures import crossing, same
+
+from structvid_core.errors import InputError
+from structvid_core.scene import files
+from structvid_core.scene.cast import Doubt
+from structvid_core.scene.files import load_cast, save_cast
+
+CAST = replace(crossing(4).renumbered([7, 3]), fps=30000 / 1001, doubts=(Doubt(2, 3, "caché"),))
+
+
+@pytest.fixture
+def path(tmp_path):
+    save_cast(tmp_path / "prise é 1.cast", CAST)
+    return tmp_path / "prise é 1.cast"
+
+
+def rewrite(path, **changes):
+    arrays = dict(np.load(path)) | changes
+    with path.open("wb") as file:
+        np.savez(file, **arrays)
+
+
+@pytest.mark.parametrize("cast", [CAST, CAST.only([])])
+def test_a_cast_comes_back_as_it_was(cast, path):
+    save_cast(path, cast)
+    assert same(load_cast(path), cast)
+    assert load_cast(path).doubts == cast.doubts
+    assert [file.name for file in path.parent.iterdir()] == [path.name]
+
+
+def test_a_frame_edited_with_numpy_is_kept(path):
+    masks = np.load(path)["masks"]
+    masks[1, 0] = 0
+    rewrite(path, masks=masks)
+    assert load_cast(path).present()[:, 0].tolist() == [True, False, True, True]
+
+
+def test_a_newer_file_is_refused(path):
+    rewrite(path, version=np.array(2))
+    with pytest.raises(InputError, match=r"version 2.*Update"):
+        load_cast(path)
+
+
+def test_an_oversized_cast_is_neither_read_nor_written(path, monkeypatch):
+    monkeypatch.setattr(files, "MAX_BYTES", CAST.masks.nbytes // 2)
+    assert path.stat().st_size < files.MAX_BYTES  # what counts is its size in memory
+    for attempt in (lambda: load_cast(path), lambda: save_cast(path, CAST)):
+        with pytest.raises(InputError, match="may hold"):
+            attempt()
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"ids": np.array([7, 3], object)},  # would need pickle
+        {"ids": np.array([7, 7])},
+        {"size": np.array([100, 100])},
+        {"fps": np.array(np.inf)},
+        {"doubts": np.array([[9, 3]])},
+        {"keypoints": np.full((4, 2, 134, 3), np.nan)},
+        {"masks": np.array("text")},
+    ],
+    ids=lambda changes: next(iter(changes)),
+)
+def test_arrays_that_describe_no_cast_are_refused(path, changes):
+    rewrite(path, **changes)
+    with pytest.raises(InputError, match="damaged"):
+        load_cast(path)
+
+
+@pytest.mark.parametrize("spoil", [lambda data: b"", lambda data: data[:-99], lambda data: data[:900] + data[990:]])
+def test_a_broken_file_is_refused_by_name(path, spoil):
+    path.write_bytes(spoil(path.read_bytes()))
+    with pytest.raises(InputError, match=r"prise é 1\.cast"):
+        load_cast(path)
