@@ -38,7 +38,7 @@ def write_video(path: Path, frames: Iterable[Tensor], fps: float, sound_from: Pa
     ):
         # With its CPU-specific rate control, x264 gives the same frames other bytes from run to run.
         video = container.add_stream("libx264", rate=rate, options={"crf": "16", "x264-params": "cpu-independent=1"})
-        audio = sound and container.add_stream("aac", rate=sound.rate, layout=sound.layout, bit_rate=192_000)
+        audio = container.add_stream("aac", sound.rate, layout=sound.layout, bit_rate=192_000) if sound else None
         count = 0
         for count, pixels in enumerate(frames, 1):
             frame = _yuv(pixels)
