@@ -7,6 +7,7 @@ from typing import Any
 import comfy.model_management
 import comfy.model_sampling
 import torch
+from comfy.ldm.modules.temporal_ae import VideoDecoder
 from torch import Tensor
 
 from ..structvid_core.diffusion.solvers import Foreign
@@ -23,11 +24,18 @@ def stock_encoders(model: Model, vae: Any, clip_vision: Any, host: Host) -> Enco
         return own_encoders(model.codec, host)
     if vae is None or clip_vision is None:
         raise InputError(f"{model.name} needs a VAE and a CLIP vision model. Connect Load VAE and Load CLIP Vision.")
+    # Load VAE takes the file in diffusers' layout without complaint, and leaves its decoder empty.
+    if model.spec.base == "svd" and not isinstance(getattr(vae.first_stage_model, "decoder", None), VideoDecoder):
+        raise InputError(
+            f"{model.name} needs SVD's VAE, which has a temporal decoder, and this is another. "
+            "Connect the VAE of Image Only Checkpoint Loader, with svd_xt.safetensors."
+        )
 
     def embed(photo: Tensor) -> Tensor:
         # `encode_image` would resize and round the pixels in its own way.
         comfy.model_management.load_models_gpu([clip_vision.patcher])
-        return clip_vision.model(pixel_values=clip_pixels(photo).to(clip_vision.load_device))[2][0].float().cpu()
+        pixels = clip_pixels(photo, model.spec.base).to(clip_vision.load_device)
+        return clip_vision.model(pixel_values=pixels)[2][0].float().cpu()
 
     return Encoders(
         lambda pictures: vae.encode(pictures).float().cpu(), lambda codes: vae.decode(codes).float().cpu(), embed

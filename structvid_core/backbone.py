@@ -39,6 +39,11 @@ class Spec:
     base: Literal["sd", "svd"] = "sd"  # whose VAE and image encoder it takes, and how the reference is prepared
     faces: bool = False  # whether it reads an ArcFace vector for each person
 
+    @property
+    def reference_scale(self) -> float:
+        """`latent_scale` for the reference, which SVD takes just as the codec gives it."""
+        return 1.0 if self.base == "svd" else self.latent_scale
+
 
 @dataclass(frozen=True)
 class Level:

@@ -5,11 +5,15 @@ from torch import Tensor
 from torch.nn import functional
 
 
+def emptied(latents: Tensor, origins: Tensor) -> Tensor:
+    """The reference `[B,C,h,w]` without the people whose coverage is `origins`, `[B,1,N,h,w]`."""
+    return _filled(latents, (origins.sum(2) == 0).to(latents))
+
+
 def moved_reference(latents: Tensor, origins: Tensor, bodies: Tensor) -> Tensor:
     """`[B,F,C,h,w]` from the reference `[B,C,h,w]`, its coverage `[B,1,N,h,w]` and the frames' `[B,F,N,h,w]`."""
     batch, frames, people = bodies.shape[:3]
-    empty = _filled(latents, (origins.sum(2) == 0).to(latents))
-    out = empty[:, None].repeat(1, frames, 1, 1, 1)
+    out = emptied(latents, origins)[:, None].repeat(1, frames, 1, 1, 1)
     (was, had), (now, has) = _place(origins), _place(bodies)
     zoom = (had / has.clamp(min=1e-3)).clamp(1 / 4, 4)
     maps = torch.cat([zoom[..., None] * torch.eye(2).to(zoom), (was - zoom * now)[..., None]], -1)

@@ -15,13 +15,14 @@ from ..nn.svd import Remembered, VideoResnet, VideoTransformer
 from ..nn.unet import Context, Plan, UNet
 from ..scene.shot import Shot
 from . import inputs, people
-from .moved import moved_reference
+from .moved import emptied, moved_reference
 
 STABLEANIMATOR = Spec(
     camera=False, pixels=576 * 1024, fps=None, window=16, tiling="anchored", steps=25, guidance=3.0,
     train_levels="karras", sample_levels="karras", skeleton="stableanimator", base="svd", faces=True,
 )  # fmt: skip
 TIME_IDS = (6, 127, 0.02)  # SVD's frame rate less one, motion bucket, and noise on the reference
+DOUBT = 0.15  # how far a clean latent is taken to lie from what a UNet with a `plate` paints
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class TogetherConfig:
     face: int = 512  # of a person's vector; without `spec.faces`, a multiple of `channels`: see people.looks
     face_layers: int = 4
     motion: bool = True
-    change: float = 0.0  # above 0, the UNet predicts a change to the reference of about this size
+    plate: bool = False  # the UNet paints over the emptied reference, so a tiny one need not learn to copy it
     streams: tuple[Literal["pose", "mask"], ...] = ("pose", "mask")  # these two are for the paper's ablation
     fusion: Literal["attention", "sum"] = "attention"
 
@@ -50,6 +51,7 @@ class TogetherConfig:
 class Memory(NamedTuple):
     layers: dict[nn.Module, Remembered]
     reference: Tensor | None  # [B, 1, C, h, w]; None in the unconditional pass
+    plate: Tensor | None  # [B, C, h, w]
     added: Tensor  # the embedding of TIME_IDS
     run: Run
 
@@ -64,7 +66,8 @@ def _plan(config: TogetherConfig) -> Plan:
     def attention(level: int) -> nn.Module:
         return VideoTransformer(widths[level], config.heads[level], config.embedding, groups, config.expansion, motion)
 
-    return Plan(widths, config.attends, config.layers, groups, 2 * config.channels, config.channels, resnet, attention)
+    outputs = config.channels + config.plate
+    return Plan(widths, config.attends, config.layers, groups, 2 * config.channels, outputs, resnet, attention)
 
 
 class Together(Backbone):
@@ -87,13 +90,12 @@ class Together(Backbone):
         """Blank drops everything: the reference, its embedding, the faces and the poses."""
         embedding = torch.stack([shot.embedding for shot in shots]).to(run.device, run.dtype) * (not blank)
         faces = None if blank else self.faces(shots, embedding, run)
-        layers = {layer: layer.remember(embedding, faces, run.binding.frame) for _, layer in self._attentions()}
+        attentions = self.denoiser.attentions().values()
+        layers = {layer: layer.remember(embedding, faces, run.binding.frame) for _, layer in attentions}
         ids = sinusoid(torch.tensor(TIME_IDS, device=run.device), self.config.time_id).to(run.dtype)
-        reference = None if blank else _references(shots, run)[:, None]
-        return Memory(layers, reference, self.add_embedding(ids.view(1, -1)), run)
-
-    def _attentions(self) -> list[tuple[int, VideoTransformer]]:
-        return list(self.denoiser.attentions().values())
+        reference = _references(shots, run)
+        plate = emptied(reference, self._origins(shots, run)) * (not blank) if self.config.plate else None
+        return Memory(layers, None if blank else reference[:, None], plate, self.add_embedding(ids.view(1, -1)), run)
 
     def vectors(self, shots: Sequence[Shot], run: Run) -> Tensor:
         """`[B,N,face]`. Zeros stand for a face that was not found, as in StableAnimator."""
@@ -146,21 +148,18 @@ class Together(Backbone):
     def velocity(self, z: Tensor, level: Level, memory: Memory, control: dict[str, Tensor]) -> Tensor:
         z, run, blank = z[:, 0], memory.run, memory.reference is None
         reference = z.new_zeros(1) if memory.reference is None else control.get("reference", memory.reference)
+        x = torch.cat([z, reference.expand_as(z)], 2).to(run.dtype).movedim(2, -1).contiguous()
+        time = self.denoiser.embed_time(level.time, x, memory.added)
+        context = Context(time, memory.layers, inputs.stored_tags(control), recompute=run.recompute)
+        out = self.denoiser(x[:, None], None if blank else control["features"][:, None], context).movedim(-1, 3)
+        return out if memory.plate is None else _over_plate(out.float(), memory.plate, z[:, None].float(), level)
 
-        def predict(noisy: Tensor) -> Tensor:
-            x = torch.cat([noisy, reference.expand_as(z)], 2).to(run.dtype).movedim(2, -1).contiguous()
-            time = self.denoiser.embed_time(level.time, x, memory.added)
-            context = Context(time, memory.layers, inputs.stored_tags(control), recompute=run.recompute)
-            return self.denoiser(x[:, None], None if blank else control["features"][:, None], context).movedim(-1, 3)
 
-        if not self.config.change:
-            return predict(z)
-        # EDM's preconditioning around the reference: a small network then spends nothing on copying the background.
-        alpha, sigma = (part.to(z.device).view(-1, 1, 1, 1, 1) for part in (level.alpha, level.sigma))
-        size, moved = self.config.change, z - alpha * reference
-        power = (alpha * size) ** 2 + sigma**2
-        known = alpha * sigma * (1 - size**2) / power * moved - sigma * reference
-        return known[:, None] + (size * power.rsqrt())[:, None] * predict(moved * power.rsqrt())
+def _over_plate(out: Tensor, plate: Tensor, z: Tensor, level: Level) -> Tensor:
+    """The velocity, if the clean latent lies near the UNet's picture laid over `plate` through the UNet's matte."""
+    alpha, sigma = (part.to(z.device).view(-1, 1, 1, 1, 1, 1) for part in (level.alpha, level.sigma))
+    picture = plate[:, None, None].lerp(out[:, :, :, 1:], out[:, :, :, :1].sigmoid())
+    return sigma * (alpha * (1 - DOUBT**2) * z - picture) / ((alpha * DOUBT) ** 2 + sigma**2)
 
 
 def _references(shots: Sequence[Shot], run: Run) -> Tensor:

@@ -1,4 +1,4 @@
-"""Face vectors to tokens, and the cross-attention that reads them. Everyone shares the layers, and keeps their tokens."""
+"""Face vectors to tokens, and the cross-attention that reads them. Everyone shares the layers."""
 
 from typing import NamedTuple
 

@@ -1,6 +1,6 @@
 """Stable Video Diffusion's layers on `[B,F,h,w,C]`, with StableAnimator's ID adapter as their cross-attention.
 
-Without `motion` they act on one frame at a time. Temporal parts start by adding nothing, so a model can gain them later.
+Without `motion` they act on one frame at a time. Temporal parts start by adding nothing, so they can be added later.
 """
 
 from typing import NamedTuple
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..tuning import fusable
 from .attention import OneTokenAttention, SelfAttention
 from .blocks import Resnet, Tap
 from .faces import FaceKeys, Faces, IdAttention
@@ -26,6 +27,7 @@ class TemporalResnet(nn.Module):
         self.norm2 = nn.GroupNorm(groups, width, eps)
         self.conv2 = zeroed(nn.Conv2d(width, width, (3, 1), padding=(1, 0)))
 
+    @fusable
     def forward(self, x: Tensor, time: Tensor) -> Tensor:
         """What to add to `x`. Frames are the rows of a picture whose columns are the cells, so nothing is copied."""
         h = planar(self.conv1, functional.silu(planar(self.norm1, x.flatten(2, 3))))
@@ -69,6 +71,7 @@ class TemporalTransformer(nn.Module):
         moved = sliced(lambda cells: self.cells(cells.contiguous() + position, token), x.transpose(1, 2))
         return x.lerp(moved.transpose(1, 2).to(x.dtype), torch.sigmoid(-self.time_mixer(x)).to(x.dtype))
 
+    @fusable
     def cells(self, x: Tensor, token: Tensor) -> Tensor:
         x = x + self.ff_in(self.norm_in(x))
         x = x + self.attn1(self.norm1(x)) + token
@@ -104,6 +107,7 @@ class VideoTransformer(Tap):
             h = self.temporal(h, remembered.token)
         return x + self.proj_out(h).view_as(x)
 
+    @fusable
     def frames(self, x: Tensor, remembered: Remembered, tags: Tensor | None) -> Tensor:
         h = self.enter(x)
         h = h + self.attn1(self.norm1(h), tags if remembered.apart else None)

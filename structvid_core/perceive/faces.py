@@ -1,5 +1,6 @@
 """An ArcFace vector for each person. Their own keypoints place the crop, so a face cannot go to anybody else."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -27,14 +28,15 @@ _LANDMARKS = (range(36, 42), range(42, 48), [30], [48], [54])  # those five amon
 LEAST_SHOWN = 0.5  # of a face's five points must not lie on somebody else
 
 
-def face_vectors(photo: Tensor, cast: Cast, host: Host) -> Tensor:
+def face_vectors(photo: Tensor, cast: Cast, host: Host, ids: Sequence[int] = ()) -> Tensor:
     """Raw, unnormalised `[N,512]` for the first frame of `cast`, in the pixels of the uint8 `photo`.
 
-    Whoever goes without is named, and gets zeros.
+    `ids` chooses people and their order; all by default. Whoever goes without is named, and gets zeros.
     """
-    vectors = torch.zeros(len(cast.ids), WIDTH)
-    crops = {index: crop for index in range(len(cast.ids)) if (crop := aligned_face(photo, cast, index)) is not None}
-    if hidden := [person for index, person in enumerate(cast.ids) if index not in crops]:
+    ids = ids or cast.ids
+    vectors = torch.zeros(len(ids), WIDTH)
+    crops = {person: crop for person in ids if (crop := aligned_face(photo, cast, cast.index(person))) is not None}
+    if hidden := [person for person in ids if person not in crops]:
         host.say(f"No face is seen for {people(hidden)}, so their likeness comes from the photo as a whole.")
     if not crops:
         return vectors
@@ -42,11 +44,11 @@ def face_vectors(photo: Tensor, cast: Cast, host: Host) -> Tensor:
         runtime = optional("onnxruntime", feature="ArcFace", install="onnxruntime")
         network = _network(runtime, host.find(ARCFACE) / ARCFACE.files[0])
     except InputError as error:
-        host.say(f"There is no face vector for {people([cast.ids[i] for i in crops])}, so likeness may suffer. {error}")
+        host.say(f"There is no face vector for {people(crops)}, so likeness may suffer. {error}")
         return vectors
-    for index, crop in crops.items():
+    for person, crop in crops.items():
         pixels = (crop.movedim(-1, 0)[None] / 127.5 - 1).numpy()  # RGB: InsightFace swaps the BGR that it is given.
-        vectors[index] = torch.from_numpy(network.run(None, {network.get_inputs()[0].name: pixels})[0][0])
+        vectors[ids.index(person)] = torch.from_numpy(network.run(None, {network.get_inputs()[0].name: pixels})[0][0])
     return vectors
 
 

@@ -9,6 +9,7 @@ from ..backbone import Spec
 from ..errors import InputError
 from ..host import Host
 from ..media.clip import Clip
+from ..perceive.faces import face_vectors
 from ..scene.camera import CameraPath
 from ..scene.cast import Cast
 from ..scene.framing import Framing
@@ -107,7 +108,8 @@ def condition(
 
     path = _camera(model, camera, clip, driving, host)
     latents, embedding = encode_reference(reference, to_photo, model, encoders, host)
-    shot = Shot(latents, embedding, to_photo.cast(actors), to_clip.cast(driving), to_clip.camera(path))
+    faces = face_vectors(reference.photo, actors, host, driving.ids) if spec.faces else None
+    shot = Shot(latents, embedding, to_photo.cast(actors), to_clip.cast(driving), to_clip.camera(path), faces)
     cast = shot.driving if to_clip == on_clip else on_clip.cast(driving)
     picture = on_photo.image(reference.photo)
     return Setup(shot, spec, encoders, size, generated, picture, on_photo.cast(actors), cast, on_clip.camera(path))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from ..backbones.together import TIME_IDS
 from ..errors import InputError
 from ..host import Host
 from ..media.clip import Clip
@@ -47,8 +48,12 @@ def encode_reference(
 ) -> tuple[Tensor, Tensor]:
     """`Shot.latents` and `Shot.embedding`."""
     pictures = {"rgb": framing.image(reference.photo) / 255}
+    if model.spec.base == "svd" and not model.codec:
+        # Always the same noise, so that a shot does not depend on the sampler's seed.
+        noise = torch.randn(pictures["rgb"].shape, generator=torch.Generator().manual_seed(0))
+        pictures["rgb"] += noise * TIME_IDS[2] / 2  # The amount is given for pixels in -1..1.
     pictures |= _maps(reference, framing, model, host)
-    known = {name: encoders.encode(picture[None])[0] * model.spec.latent_scale for name, picture in pictures.items()}
+    known = {name: encoders.encode(picture[None])[0] * model.spec.reference_scale for name, picture in pictures.items()}
     latents = torch.stack([known.get(name, torch.zeros_like(known["rgb"])) for name in model.spec.modalities])
     embedding = encoders.embed(framing.shown(reference.photo))
 

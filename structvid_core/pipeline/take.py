@@ -15,6 +15,7 @@ from ..weights.model import Model
 from .condition import Setup
 
 DECODED_PIXELS = 2**21  # per call of the VAE: four frames of 512x896
+SVD_FRAMES = 4  # per call of its temporal decoder, whose result depends on the frames it sees together
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +31,8 @@ class Take:
     def pictures(self, modality: Modality, host: Host) -> Iterator[Tensor]:
         """Float `[H,W,3]` frames in 0..1, at the output's size."""
         setup, codes, done = self.setup, self.codes(modality), 0
-        for chunk in codes.split(max(1, DECODED_PIXELS // (setup.size.width * setup.size.height))):
+        count = max(1, DECODED_PIXELS // (setup.size.width * setup.size.height))
+        for chunk in codes.split(SVD_FRAMES if setup.spec.base == "svd" else count):
             frames = setup.encoders.decode(chunk)[:, : setup.generated.height, : setup.generated.width]
             if setup.generated != setup.size:
                 frames = torch.nn.functional.interpolate(frames.movedim(-1, 1), setup.size[::-1], mode="bicubic")
