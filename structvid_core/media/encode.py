@@ -49,8 +49,9 @@ def write_video(path: Path, frames: Iterable[Tensor], fps: float, sound_from: Pa
                 _add_sound(container, audio, sound, (count - 1) / rate, count / rate)
         if not count:
             raise InputError(f"There are no frames to save as {path.name}.")
-        for stream in filter(None, (video, audio)):
-            container.mux(stream.encode())
+        container.mux(video.encode())
+        if audio:
+            container.mux(audio.encode())
 
 
 def _yuv(pixels: Tensor) -> av.VideoFrame:
