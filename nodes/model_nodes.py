@@ -9,11 +9,14 @@ import torch
 from comfy_api.latest import io
 
 from ..structvid_core.errors import InputError
+from ..structvid_core.weights.adapter import stack_adapter
 from ..structvid_core.weights.files import SUFFIXES
 from ..structvid_core.weights.load import FAMILIES, SHIPPED, build, load_model, locate
 from ..structvid_core.weights.model import Model
 from .host import MODELS, ComfyHost, model_folders
 from .sockets import MODEL
+
+NONE = "none"
 
 
 def _files() -> dict[str, Path]:
@@ -53,6 +56,12 @@ class LoadModel(io.ComfyNode):
                     tooltip="A published model, whose files are found in models/structvid whatever their names; "
                     "a rehearsal model, which needs no download; or a file of your own.",
                 ),
+                io.Combo.Input(
+                    "adapter",
+                    options=[NONE, *_files()],
+                    optional=True,
+                    tooltip="A small file from `structvid train`, to stack on the model that it was trained from.",
+                ),
             ],
             outputs=[
                 MODEL.Output("model", tooltip="For the conditioner and the sampler."),
@@ -61,23 +70,28 @@ class LoadModel(io.ComfyNode):
         )
 
     @classmethod
-    def validate_inputs(cls, model: str | None) -> bool | str:
+    def validate_inputs(cls, model: str | None, adapter: str | None = NONE) -> bool | str:
         """Checked when the workflow is queued, so that a missing model does not wait for the tracker."""
         try:
             if model is not None:  # None where it comes over a link
                 _loader(model)
+            if adapter and adapter != NONE:
+                _file(adapter)
         except InputError as error:
             return str(error)
         return True
 
     @classmethod
-    def fingerprint_inputs(cls, model: str | None) -> list[int]:
-        return [path.stat().st_mtime_ns for name, path in _files().items() if model in FAMILIES or name == model]
+    def fingerprint_inputs(cls, model: str | None, adapter: str | None = NONE) -> list[int]:
+        used = [path for name, path in _files().items() if model in FAMILIES or name in (model, adapter)]
+        return [path.stat().st_mtime_ns for path in used]
 
     @classmethod
-    def execute(cls, model: str) -> io.NodeOutput:
+    def execute(cls, model: str, adapter: str = NONE) -> io.NodeOutput:
         host = ComfyHost()
         loaded = _loader(model)(host.dtype)
+        if adapter != NONE:
+            loaded = stack_adapter(loaded, _file(adapter))
         host.say(loaded.describe())
         return host.output(loaded, loaded.describe())
 

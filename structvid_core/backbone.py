@@ -91,6 +91,10 @@ class Backbone(nn.Module, ABC):
     spec: Spec
     config: Any  # a frozen dataclass with a `spec` field: `type(self)(self.config)` builds these networks anew
 
+    def stepping(self) -> list[nn.Module]:
+        """The networks that have to stay loaded while sampling."""
+        return [part for name, part in self.named_children() if name not in self.once]
+
     @abstractmethod
     def remember(self, shots: Sequence[Shot], run: Run, *, blank: bool = False) -> Any:
         """What stays the same over all windows and steps."""

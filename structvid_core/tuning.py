@@ -28,9 +28,13 @@ class _Process:
 _process = _Process()
 
 
+def has_compiler(device: torch.device) -> bool:
+    return device.type == "cuda" and not torch.version.hip and find_spec("triton") is not None
+
+
 def pays(device: torch.device, work: int) -> bool:
     """Whether to compile for this job. Earlier jobs count, since an artist runs many in one ComfyUI."""
-    if device.type != "cuda" or torch.version.hip or not find_spec("triton"):
+    if not has_compiler(device):
         return False
     _process.work += work
     return _process.work >= BREAK_EVEN

@@ -30,6 +30,7 @@ from ..scene.files import load_cast
 from ..scene.match import assign_roles, parse_roles
 from ..scene.retarget import retarget, say_scale
 from ..scene.sheet import role_sheet
+from ..weights.adapter import stack_adapter
 from ..weights.load import FAMILIES, SHIPPED, load_model
 from .flags import positive
 from .track import cast_for, tracking_arguments
@@ -45,6 +46,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("model").add_argument
     add("--model", default="camanimate", help=f"a file, a folder, or one of {', '.join([*FAMILIES, *SHIPPED])}")
+    add("--adapter", type=Path, metavar="FILE", help="a file from `structvid train`, to stack on the model")
     add("--vae", type=Path, metavar="DIR", help="the VAE in diffusers' layout, in place of a download")
     add("--clip", type=Path, metavar="DIR", help="the CLIP vision model, likewise")
     add("--vram", type=positive, metavar="GIB", help="the most GPU memory to use; layers that do not fit are streamed")
@@ -85,6 +87,8 @@ def run(args: argparse.Namespace) -> None:
     depth = args.reference_depth and read_depth(args.reference_depth)
     actors, dancers = (path and load_cast(path) for path in (args.reference_cast, args.driving_cast))
     model = load_model(args.model, host.dtype)
+    if args.adapter:
+        model = stack_adapter(model, args.adapter)
     host.say(model.describe())
     sampling.windows(len(clip), model.spec)
     encoders = encoders_for(model, host, args.vae, args.clip)

@@ -89,7 +89,7 @@ def sample(
     load(*backbone.children())
     guidance = spec.guidance if sampling.guidance is None else sampling.guidance
     denoiser = Denoiser(backbone, shots, Run(host.device, host.dtype, sampling.binding), cuts, guidance)
-    stepping = [part for name, part in backbone.named_children() if name not in backbone.once]
+    stepping = backbone.stepping()
     total, done = len(steps) * len(cuts), 0
     work = total * (1 + (guidance != 1)) * z[:, :, :length, 0].numel() * backbone.config.widths[0] ** 2
     tuned = load(*stepping) and (pays(host.device, work) if sampling.tuned is None else sampling.tuned)

@@ -43,7 +43,7 @@ def _widened(heads: Tensor, extra: Tensor, spare: int) -> Tensor:
 def is_fused(query: Tensor, key: Tensor, value: Tensor) -> bool:
     """Whether torch has a kernel for these that never holds all the scores."""
     if not query.is_cuda or torch.compiler.is_compiling():
-        return query.is_cuda or query.is_cpu
+        return query.is_cuda or query.is_cpu or query.is_meta
     shapes = cuda.SDPAParams(query, key, value, None, 0.0, False, False)
     return cuda.can_use_efficient_attention(shapes) or cuda.can_use_flash_attention(shapes)
 

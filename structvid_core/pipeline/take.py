@@ -6,16 +6,21 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ..backbone import Modality
+from ..backbone import Modality, Spec
 from ..diffusion.sample import Sampling, sample
 from ..errors import InputError
 from ..host import Host
 from ..media.clip import to_bytes
+from ..scene.size import Size
 from ..weights.model import Model
 from .condition import Setup
 
-DECODED_PIXELS = 2**21  # per call of the VAE: four frames of 512x896
+DECODED_PIXELS = 2**20  # per call of the VAE: two frames of 512x896
 SVD_FRAMES = 4  # per call of its temporal decoder, whose result depends on the frames it sees together
+
+
+def frames_per_call(spec: Spec, size: Size) -> int:
+    return SVD_FRAMES if spec.base == "svd" else max(1, DECODED_PIXELS // (size.width * size.height))
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +36,7 @@ class Take:
     def pictures(self, modality: Modality, host: Host) -> Iterator[Tensor]:
         """Float `[H,W,3]` frames in 0..1, at the output's size."""
         setup, codes, done = self.setup, self.codes(modality), 0
-        count = max(1, DECODED_PIXELS // (setup.size.width * setup.size.height))
-        for chunk in codes.split(SVD_FRAMES if setup.spec.base == "svd" else count):
+        for chunk in codes.split(frames_per_call(setup.spec, setup.size)):
             frames = setup.encoders.decode(chunk)[:, : setup.generated.height, : setup.generated.width]
             if setup.generated != setup.size:
                 frames = torch.nn.functional.interpolate(frames.movedim(-1, 1), setup.size[::-1], mode="bicubic")

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ..errors import InputError
 from . import camanimate, stableanimator
+from .adapter import is_adapter
 from .checkpoint import is_checkpoint, read_checkpoint
 from .files import SUFFIXES, read_tensors, training_step
 from .model import Model
@@ -42,6 +43,8 @@ def load_model(choice: str | Path, dtype: torch.dtype = torch.float32) -> Model:
         raise InputError(f"There is no model {str(choice)!r}. Name a file or a folder, or one of: {names}.")
     if path.is_file() and is_checkpoint(path):
         return read_checkpoint(path, dtype)
+    if path.is_file() and is_adapter(path):
+        raise InputError(f"{path.name} is an adapter. Give it as the adapter, and its base as the model.")
     return build(*_published_at(path), dtype)
 
 

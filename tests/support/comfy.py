@@ -21,6 +21,10 @@ class Graph(dict):
         self[node.id] = {"class_type": class_type, "inputs": inputs}
         return node
 
+    def sampler(self, model, shot, **changes):
+        settings = {"seed": 0, "steps": 1, "cfg": 0, "binding": True, "window": 0, "overlap": -1, "loop": False}
+        return self.add("StructVidMultiModalSampler", model=model, shot=shot, **settings | {"denoise": 1} | changes)
+
 
 @dataclass(frozen=True)
 class Node:

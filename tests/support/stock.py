@@ -6,6 +6,11 @@ from functools import cache
 
 import torch
 
+from . import published
+
+VAE = "sd-vae-ft-mse/diffusion_pytorch_model.bin"
+CLIP = "image-variations/pytorch_model.bin"
+
 # Every tensor is a view of this one buffer, so the files are small.
 POOL = torch.rand(5 * 2**21, generator=torch.Generator().manual_seed(0)) * 2 - 1
 
@@ -62,3 +67,17 @@ def write_clip(folder, width=1024, layers=24, projection=768, activation="quick_
     config.save_pretrained(folder)
     torch.save(synthetic(vision), folder / "pytorch_model.bin")
     return folder / "pytorch_model.bin"
+
+
+def write_camanimate(shared, folder):
+    """All that CamAnimate needs, under `folder` as in ComfyUI's models. The UNets are narrow, but read ViT-L's token."""
+    files = {
+        role: {
+            key: published.fill(role, key, [shape[0], 768] if shape[1:] == [48] else shape)
+            for key, shape in keys.items()
+        }
+        for role, keys in published.manifests(shared, "camanimate", "narrow").items()
+    }
+    published.write_files(folder / "structvid/camanimate", files)
+    write_vae(folder / "vae/sd-vae-ft-mse")
+    write_clip(folder / "clip_vision/image-variations")

@@ -1,0 +1,1 @@
+"""Timing and counting the networks at full size, with random weights."""

@@ -1,0 +1,82 @@
+"""The jobs, and the random networks and shots that stand in for real ones."""
+
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import torch
+from torch import nn
+
+from ..backbone import Backbone
+from ..backbones.structural import Structural, StructuralConfig
+from ..backbones.together import Together, TogetherConfig
+from ..diffusion.sample import Sampling
+from ..scene.camera import CameraPath
+from ..scene.cast import Cast
+from ..scene.keypoints import JOINTS
+from ..scene.shot import Shot
+from ..scene.size import Size
+
+Network = TypeVar("Network", bound=nn.Module)
+
+NARROW = (32, 32, 64, 64)
+
+
+@dataclass(frozen=True)
+class Job:
+    model: str
+    size: Size
+    frames: int
+    steps: int
+    narrow: bool = False  # small networks, to try the benchmark itself
+
+    @property
+    def name(self) -> str:
+        return f"{self.model} {self.size}x{self.frames}"
+
+    @property
+    def sampling(self) -> Sampling:
+        """The original's windows, steps and guidance, with binding on."""
+        return Sampling(steps=self.steps, loop=self.model == "camanimate")
+
+    def backbone(self) -> Backbone:
+        """On `meta`: shapes with no weights."""
+        with torch.device("meta"):
+            if self.model == "camanimate":
+                return Structural(StructuralConfig(widths=NARROW) if self.narrow else StructuralConfig())
+            return Together(TogetherConfig(widths=NARROW, heads=(1, 1, 2, 2)) if self.narrow else TogetherConfig())
+
+    def shot(self, backbone: Backbone) -> Shot:
+        """Two people side by side."""
+        width, height = self.size
+        halves = torch.arange(width) * 2 // width == torch.arange(2)[:, None, None]
+        joints = (torch.rand(1, 2, JOINTS, 3) * 0.2 + 0.4) * torch.tensor([width, height, 1])
+        still = Cast.from_masks(halves.expand(1, 2, height, width), 8, joints)
+        latents, embedding = torch.randn(1, 4, height // 8, width // 8), torch.randn(backbone.config.embedding)
+        return Shot(latents, embedding, still, still.at([0] * self.frames), CameraPath.static(self.frames, self.size))
+
+
+FULL = (
+    Job("camanimate", Size(512, 896), 24, 30),
+    Job("camanimate", Size(512, 896), 48, 30),
+    Job("camanimate", Size(512, 896), 240, 2),
+    Job("stableanimator", Size(512, 512), 48, 25),
+    Job("stableanimator", Size(576, 1024), 16, 25),
+)
+SMALL = (Job("camanimate", Size(128, 192), 8, 1), Job("stableanimator", Size(128, 192), 8, 1))
+JOBS = {
+    "full": FULL,
+    "small": SMALL,
+    "tiny": tuple(replace(j, size=Size(64, 64), frames=2, narrow=True) for j in SMALL),
+}
+
+
+def randomised(network: Network, dtype: torch.dtype) -> Network:
+    """Weights on the CPU for a network on `meta`, small enough that nothing overflows."""
+    network = network.to(dtype).to_empty(device="cpu").requires_grad_(False).eval()
+    pool = torch.randn(max(tensor.numel() for tensor in network.state_dict().values())).to(dtype)
+    for tensor in (*network.parameters(), *network.buffers()):
+        if tensor.is_floating_point():
+            torch.mul(pool[: tensor.numel()].view_as(tensor), 0.5 * tensor[0].numel() ** -0.5, out=tensor)
+        else:
+            tensor.zero_()
+    return network

@@ -1,0 +1,147 @@
+import pickle
+import shutil
+from dataclasses import asdict
+
+import huggingface_hub
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+from support import published
+
+from structvid_core.backbones.structural import StructuralConfig
+from structvid_core.cli import main
+from structvid_core.errors import InputError
+from structvid_core.weights import camanimate
+from structvid_core.weights.files import read_metadata, read_tensors
+from structvid_core.weights.load import load_model
+
+
+@pytest.fixture(scope="module")
+def written(files, tmp_path_factory):
+    return published.write_files(tmp_path_factory.mktemp("published"), files)
+
+
+@pytest.fixture
+def folder(written, tmp_path):
+    return shutil.copytree(written, tmp_path / "model")
+
+
+def assert_same_weights(one, other, **tolerance):
+    torch.testing.assert_close(one.backbone.state_dict(), other.backbone.state_dict(), **tolerance)
+
+
+def first_stage(camera):
+    return {key: tensor[:, :16] if key.endswith(".pe") else tensor for key, tensor in camera.items()}
+
+
+@pytest.mark.parametrize("name", ["{role}-30000.pth", "模型 {index}.ckpt"])
+def test_full_size_files_load_with_no_key_left_over(shared, tmp_path, monkeypatch, name):
+    published.write_files(tmp_path, published.hollow_weights(shared, "camanimate"), name)
+    # Shapes are all that counts here, and filling them would take gigabytes.
+    load = torch.load
+    monkeypatch.setattr(torch, "load", lambda path, **_: load(path, map_location="meta", weights_only=True))
+    model = load_model(tmp_path, torch.float16)
+    assert asdict(model.backbone.config) == asdict(StructuralConfig())
+    assert "binding keeps people apart" in model.describe()
+
+
+def test_one_file_brings_those_beside_it(written, model):
+    assert_same_weights(load_model(written / "pose_guider-30000.pth"), model)
+
+
+def test_a_spare_key_is_refused(folder, files):
+    torch.save(files["pose_guider"] | {"extra.weight": torch.ones(1)}, folder / "pose_guider-30000.pth")
+    with pytest.raises(InputError, match=r"no use for 1 tensors, such as pose\.extra\.weight"):
+        load_model(folder)
+
+
+def test_motion_weights_inside_the_denoiser_win(folder, files):
+    key = "mid_block.motion_modules.0.temporal_transformer.norm.bias"
+    torch.save(files["denoising_unet"] | {key: torch.full((128,), 7.0)}, folder / "denoising_unet-30000.pth")
+    assert (load_model(folder).backbone.denoiser.mid_block.motion_modules[0].norm.bias == 7).all()
+
+
+def test_the_latest_step_of_the_second_stage_is_taken(folder, files, model):
+    torch.save({key: -tensor for key, tensor in files["pose_guider"].items()}, folder / "pose_guider-9000.pth")
+    torch.save(first_stage(files["camera_pose_encoder"]), folder / "camera_pose_encoder-90000.pth")
+    assert_same_weights(load_model(folder), model)
+
+
+@pytest.mark.parametrize("name", ["reference_unet-30000.pth", "renamed.pth"])
+def test_a_truncated_file_is_refused_by_name(folder, name):
+    file = (folder / "reference_unet-30000.pth").rename(folder / name)
+    file.write_bytes(file.read_bytes()[:1_000_000])
+    for choice in (folder, file):
+        with pytest.raises(InputError, match=f"{name} is cut short"):
+            load_model(choice)
+
+
+def test_another_models_file_is_refused_by_name(folder):
+    (folder / "motion_module-30000.pth").unlink()
+    save_file({"blocks.0.attn.weight": torch.ones(2)}, folder / "wan.safetensors")
+    with pytest.raises(InputError, match=r"missing its motion_module.*huggingface.co.*wan.safetensors is not a file"):
+        load_model(folder)
+    with pytest.raises(InputError, match=r"wan\.safetensors is not a StructVid model"):
+        load_model(folder / "wan.safetensors")
+
+
+def test_a_pickle_cannot_run_code(tmp_path):
+    class Touch:
+        def __reduce__(self):
+            return (tmp_path / "ran").touch, ()
+
+    torch.save({"weight": Touch()}, tmp_path / "zipped.pth")
+    (tmp_path / "bare.pth").write_bytes(pickle.dumps(Touch()))
+    for name in ("zipped.pth", "bare.pth"):
+        with pytest.raises(InputError, match=name):
+            read_tensors(tmp_path / name)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_convert_writes_one_half_precision_file_that_describes_itself(written, model, tmp_path):
+    out = tmp_path / "camanimate.safetensors"
+    assert main(["convert", str(written), "--out", str(out)]) == 0
+    assert {tensor.dtype for tensor in load_file(out).values()} == {torch.float16}
+    converted = load_model(out)
+    assert (converted.backbone.config, converted.describe()) == (model.backbone.config, model.describe())
+    assert_same_weights(converted, model, atol=1e-3, rtol=0)
+
+    header = {key: text.replace('"format": 1', '"format": 2') for key, text in read_metadata(out).items()}
+    save_file({}, tmp_path / "future.safetensors", header)
+    with pytest.raises(InputError, match="newer StructVid"):
+        load_model(tmp_path / "future.safetensors")
+
+
+@pytest.fixture
+def hub(folder, monkeypatch):
+    """A mock of the repository, which records what is fetched."""
+    fetched = []
+
+    def download(repo, name):
+        assert repo == camanimate.REPO
+        fetched.append(name)
+        return str(folder / name)
+
+    def listing(_):
+        return [path.relative_to(folder).as_posix() for path in folder.rglob("*.*")]
+
+    monkeypatch.setattr(huggingface_hub, "list_repo_files", listing)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
+    return fetched
+
+
+def test_the_download_takes_each_roles_latest_step_and_confirms_it(folder, files, model, hub):
+    (folder / "stage1").mkdir()
+    torch.save(first_stage(files["camera_pose_encoder"]), folder / "stage1/camera_pose_encoder-60000.pth")
+    (folder / "stage1/denoising_unet-8000.pth").touch()
+    (folder / "README.md").touch()
+    assert_same_weights(load_model("camanimate"), model)
+    assert sorted(hub) == sorted([*(f"{role}-30000.pth" for role in files), "stage1/camera_pose_encoder-60000.pth"])
+
+
+def test_a_repository_that_lacks_a_role_downloads_nothing(folder, hub):
+    (folder / "pose_guider-30000.pth").unlink()
+    with pytest.raises(InputError, match="no pose_guider"):
+        load_model("camanimate")
+    assert not hub

@@ -1,0 +1,85 @@
+from dataclasses import replace
+
+import pytest
+import torch
+from support.shots import columns, random_backbone, small_config
+
+from structvid_core.diffusion.sample import Sampling
+from structvid_core.errors import InputError
+from structvid_core.pipeline.condition import Layout, condition
+from structvid_core.pipeline.encoders import Encoders
+from structvid_core.pipeline.reference import Reference
+from structvid_core.pipeline.take import shoot
+from structvid_core.scene.size import Size
+from structvid_core.weights.model import Model
+
+ENCODERS = Encoders(
+    encode=lambda pictures: pictures[:, ::8, ::8, [0, 1, 2, 0]].movedim(-1, 1),
+    decode=lambda codes: codes[:, :3].movedim(1, -1).repeat_interleave(8, 1).repeat_interleave(8, 2).sigmoid(),
+    embed=lambda photo: torch.ones(8),
+)
+
+
+def prepared(host, driving, layout, reference=None, **spec):
+    model = Model(random_backbone(small_config(**spec)), "small")
+    reference = reference or columns(1, 2)
+    photo = torch.zeros(*reference.size[::-1], 3, dtype=torch.uint8)
+    return model, condition(model, ENCODERS, Reference(photo, reference), driving, host, layout)
+
+
+def test_the_output_has_the_clips_shape_at_the_models_size(host):
+    _, setup = prepared(host, columns(1, 2, 484, 854), Layout())
+    assert setup.size == (512, 896)
+    assert any("reference (64x32) is padded" in line for line in host.said)
+
+
+def test_the_clip_is_thinned_toward_the_models_rate_and_keeps_its_duration(host):
+    driving = replace(columns(60, 2), fps=30)
+    _, setup = prepared(host, driving, Layout(64, 32))
+    assert (len(setup.shot), setup.fps) == (15, 7.5) and "one frame in 4" in host.said[0]
+    assert len(prepared(host, driving, Layout(64, 32, every=1))[1].shot) == 60
+
+
+def test_an_odd_size_is_padded_and_cropped_back(host):
+    model, setup = prepared(host, columns(2, 2, 60, 105), Layout(60, 105))
+    assert setup.shot.size == Size(64, 112) and setup.cast.size == Size(60, 105)
+    assert [tuple(frame.shape) for frame in shoot(model, setup, host, Sampling()).pictures("rgb", host)] == [
+        (105, 60, 3)
+    ] * 2
+
+
+def test_only_the_chosen_person_is_animated_in_every_window(host):
+    driving = columns(9, 2)
+    model, setup = prepared(host, driving.only([2]), Layout(64, 32))
+    moved = replace(driving, keypoints=driving.keypoints * torch.tensor([0.5, 1])[:, None, None])
+    takes = [
+        shoot(model, each, host, Sampling()).latents
+        for each in (setup, *(prepared(host, moved.only(who), Layout(64, 32))[1] for who in ([2], [1, 2])))
+    ]
+    assert torch.equal(takes[0], takes[1]), "the other dancer's pose does not matter"
+    assert (takes[0] - takes[2]).abs().flatten(2).amax(-1).min() > 0
+
+
+def test_inputs_are_not_changed(host):
+    driving, reference = columns(3, 2), columns(1, 2, 48, 48)
+    before = [tensor.clone() for cast in (driving, reference) for tensor in (cast.masks, cast.keypoints)]
+    model, setup = prepared(host, driving, Layout(64, 32), reference)
+    latents = setup.shot.latents.clone()
+    shoot(model, setup, host, Sampling(denoise=0.5), torch.zeros(3, 4, 4, 8))
+    after = [tensor for cast in (driving, reference) for tensor in (cast.masks, cast.keypoints)]
+    assert all(map(torch.equal, [*before, latents], [*after, setup.shot.latents]))
+
+
+def test_refusals_say_what_to_do(host):
+    cast = columns(2, 2)
+    with pytest.raises(InputError, match="Add Poses"):
+        prepared(host, replace(cast, keypoints=cast.keypoints * 0), Layout())
+    with pytest.raises(InputError, match="at most 1 apart"):
+        prepared(host, cast, Layout(), slots=1)
+    with pytest.raises(InputError, match="Use 16 to 2048"):
+        Layout(9000)
+    with pytest.raises(InputError, match="Make it from this photo"):
+        Reference(torch.zeros(64, 64, 3, dtype=torch.uint8), cast)
+    model, setup = prepared(host, cast, Layout(64, 32))
+    with pytest.raises(InputError, match="Encode 2 frames of 64x32"):
+        shoot(model, setup, host, Sampling(), torch.zeros(5, 4, 4, 8))
