@@ -121,7 +121,7 @@ class AddPoses(io.ComfyNode):
                 io.Custom("POSE_KEYPOINT").Input(
                     "pose_keypoint",
                     optional=True,
-                    tooltip="Poses from another node, in place of the estimator. Each goes to the mask that it lies on.",
+                    tooltip="Poses from another node, in place of the estimator. Each goes to the mask it lies on.",
                 ),
                 io.Combo.Input(
                     "estimator",

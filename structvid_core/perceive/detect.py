@@ -60,8 +60,8 @@ def _detect(
     score: Callable[[Tensor], tuple[Tensor, Tensor]], size: int, device: torch.device, picture: Tensor
 ) -> Detections:
     height, width, _ = picture.shape
-    # Both were trained on short sides of 480 to 800 and long sides of up to 1333.
-    scale = min(min(max(size, 480), 800) / min(height, width), 1333 / max(height, width))
+    # Both were trained on short sides of up to 800 and long sides of up to 1333.
+    scale = min(min(max(size, 320), 800) / min(height, width), 1333 / max(height, width))
     scaled = Size(max(32, round(width * scale)), max(32, round(height * scale)))
     boxes, scores = (values.float().cpu() for values in score(network_input(picture, scaled, device)))
     centres, sides = boxes[scores >= LIKELY].split(2, -1)

@@ -12,9 +12,11 @@ from ..scene.size import Size
 from .sam import CERTAIN, Guess, Memory, Sam, View
 from .tracks import Track, mask_iou
 
+PATIENCE = 2.0  # seconds that a hidden person is looked for; after that only their looks bring them back
 SAME_BODY = 0.5  # IoU from which two masks are of one person
 GOOD_MASK = 0.5  # a mask that SAM rates lower is shown, with a doubt, but not remembered
 CROSSING = 0.4  # IoU of two people's boxes
+CONTESTED = 0.1  # of a mask, claimed by someone else as well
 SPECK = 4  # a mask of fewer cells of SAM's output is none
 
 
@@ -28,7 +30,7 @@ class Runner:
     unseen: int = 0  # frames since then
 
     @classmethod
-    def start(cls, sam: Sam, view: View, track: Track, logits: Tensor, pointer: Tensor) -> "Runner":
+    def start(cls, sam: Sam, view: View, logits: Tensor, pointer: Tensor, track: Track) -> "Runner":
         return cls(track, Memory(sam.memorise(view, logits[None], prompted=True)[0], pointer), logits > 0)
 
     def gone(self, patience: int) -> bool:
@@ -52,6 +54,10 @@ def advance(sam: Sam, view: View, frame: int, runners: Sequence[Runner]) -> Gues
         elif masks[row].sum() >= SPECK:
             seen.append(row)
     guess.logits[[row for row in range(len(runners)) if row not in seen]] = -CERTAIN
+    contested = (masks[seen] & (masks[seen].sum(0) > 1)).sum((1, 2)) / masks[seen].sum((1, 2))
+    for row, share in zip(seen, contested.tolist(), strict=True):
+        if share > CONTESTED:
+            runners[row].track.doubts[frame] = "is hard to tell from someone else"
     return guess._replace(logits=one_owner(guess.logits))
 
 
@@ -62,7 +68,7 @@ def remember(sam: Sam, view: View, frame: int, runners: Sequence[Runner], guess:
     good = [row for row, quality in enumerate(guess.quality.tolist()) if seen[row] and quality >= GOOD_MASK]
     for row, cells in zip(good, sam.memorise(view, guess.logits[good]) if good else [], strict=True):
         runners[row].memory.add(cells, guess.pointers[row])
-    crossing = _crossing(masks)
+    crossing = _crossing(torch.stack([runner.last for runner in runners]), masks)
     for row, runner in enumerate(runners):
         if not seen[row]:
             runner.unseen += 1
@@ -97,13 +103,23 @@ def reduced(mask: Tensor, sam: Sam) -> Tensor:
     return (2 * cover[0, 0] - 1) * CERTAIN
 
 
+def grown(mask: Tensor) -> Tensor:
+    """bool `[H,W]`, two pixels wider all round."""
+    return F.max_pool2d(mask[None].float(), 5, 1, 2)[0] > 0
+
+
 def unit_boxes(masks: Tensor) -> Tensor:
     """`[N,4]` round bool `[N,H,W]`, in fractions of the frame."""
     return boxes(masks.cpu()) / torch.tensor(masks.shape[:0:-1]).repeat(2)
 
 
-def _crossing(masks: Tensor) -> list[bool]:
+def _crossing(before: Tensor, now: Tensor) -> list[bool]:
+    """Who has just changed sides with someone at their own height in the frame, or fills much the same box."""
     from torchvision.ops import box_iou
 
-    edges = unit_boxes(masks)
-    return (box_iou(edges, edges).fill_diagonal_(0) > CROSSING).any(1).tolist()
+    old, new = unit_boxes(before), unit_boxes(now)
+    old_order, new_order = (middles[:, None] - middles for middles in (old[:, ::2].mean(1), new[:, ::2].mean(1)))
+    level = (new[:, None, 1] < new[:, 3]) & (new[:, None, 3] > new[:, 1])
+    return (
+        ((level & (old_order * new_order <= 0)) | (box_iou(new, new) > CROSSING)).fill_diagonal_(False).any(1).tolist()
+    )

@@ -34,7 +34,8 @@ def whole_boxes(cast: Cast) -> Tensor:
     for column, (boxes, area) in enumerate(zip(visible.unbind(1), areas.T.float(), strict=True)):
         others = visible[:, [other for other in range(len(cast.ids)) if other != column]]
         share = area / _usual(area, reach)
-        beside = torch.tensor([(box_iou(box[None], rest) > 0).any() for box, rest in zip(boxes, others, strict=True)])
+        wider = boxes + torch.tensor([-1, -1, 1, 1])
+        beside = torch.tensor([(box_iou(box[None], rest) > 0).any() for box, rest in zip(wider, others, strict=True)])
         whole = (area > 0) & ((share >= WHOLE) | ~beside)
         at_side = (boxes[:, 0] <= 1) | (boxes[:, 2] >= cast.size.width - 1)
         result[at_side & (share < SLIVER), column] = 0

@@ -61,7 +61,7 @@ def retrace(
 def _resume(sam: Sam, view: View, seed: Seed) -> Runner:
     mask = seed.track.mask(seed.frame)
     pointer = sam.outline(view, unit_boxes(mask[None])).pointers[0]
-    return Runner.start(sam, view, seed.track, reduced(mask, sam), pointer)
+    return Runner.start(sam, view, reduced(mask, sam), pointer, seed.track)
 
 
 def _step(

@@ -13,8 +13,9 @@ from .looks import looks
 from .tracks import Track
 
 VIEWS = 4  # of each track, the clearest
-ALIKE = 0.88  # for someone to be a person who left earlier in the shot
+ALIKE = 0.8  # for someone to be a person who left earlier in the shot
 ALIKE_WITH_CAUSE = 0.75  # across a cut, or where SAM took one for the other
+MARGIN = 0.02
 TOGETHER = 0.1  # tracks that are both in view for more than this share of the shorter one are two people
 
 
@@ -36,7 +37,7 @@ def reunite(tracks: Sequence[Track], shots: Sequence[range], clip: Clip, host: H
         twins = tracks[a] in tracks[b].twins or tracks[b] in tracks[a].twins
         needed = ALIKE_WITH_CAUSE if twins or shot[a] != shot[b] else ALIKE
         if shot[a] == shot[b]:
-            needed = max(needed, strangers[a], strangers[b])
+            needed = max(needed, strangers[a] + MARGIN, strangers[b] + MARGIN)
         kept, joined = people[a], people[b]
         if likeness[a, b] > needed and kept is not joined and not _together(kept, joined):
             _join(kept, joined)

@@ -56,5 +56,10 @@ def _attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
     if queries.device.type == "cuda":
         return F.scaled_dot_product_attention(queries[:, None], keys[:, None], values[:, None])[:, 0]
     # Elsewhere the fused kernel gains nothing from 16 bits, and needs values as wide as the keys.
-    chunks = (queries * queries.shape[-1] ** -0.5).split(QUERY_CHUNK, 1)
-    return torch.cat([(chunk @ keys.mT).softmax(-1) @ values for chunk in chunks], 1)
+    # A batched product would copy the keys for every chunk.
+    mixed = [
+        (chunk @ person_keys.T).softmax(-1) @ person_values
+        for person, person_keys, person_values in zip(queries * queries.shape[-1] ** -0.5, keys, values, strict=True)
+        for chunk in person.split(QUERY_CHUNK)
+    ]
+    return torch.cat(mixed).unflatten(0, queries.shape[:2])

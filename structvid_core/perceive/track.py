@@ -24,6 +24,7 @@ from .tracks import Track, cast_of
 __all__ = ["Tracking", "correct", "track"]
 
 KEYFRAME_SECONDS = 0.5
+REJOINED = 0.08  # of a mask: where the way back from a repair differs by less, the frames before were right
 FIRST_SIGHTINGS = 5  # the way back starts from the clearest of these, which bounds its cost
 
 
@@ -72,7 +73,7 @@ def _find_everyone(clip: Clip, host: Host, settings: Tracking) -> list[Track]:
     tracks = []
     for shot in shots:
         found = discover(sam, clip, shot, detections, lambda frame: host.tick(frame, len(clip)))
-        seeds = [seed for track in found if (seed := _way_back(track, shot, clip.fps))]
+        seeds = [seed for track in found for seed in _ways_back(track, clip.fps)]
         retrace(sam, clip, shot[::-1], seeds, found, lambda frame: host.tick(frame, len(clip)))
         tracks += [track for track in found if track.masks]
     host.tick(len(clip), len(clip))
@@ -103,12 +104,12 @@ def _detect(clip: Clip, frames: Sequence[int], host: Host, settings: Tracking) -
     return detections
 
 
-def _way_back(track: Track, shot: range, fps: float) -> Seed | None:
-    """Where to follow someone backwards from, if they came late or were first seen badly."""
-    first = track.sightings[0]
+def _ways_back(track: Track, fps: float) -> list[Seed]:
+    """Where to follow someone backwards from: their clearest early frame, and each later one that needed a repair."""
+    first, patience = track.sightings[0], max(1, round(fps / 4))
     clearest = max(track.sightings[:FIRST_SIGHTINGS], key=lambda sighting: sighting.clarity)
-    start = clearest if clearest.clarity > CLEARER * first.clarity else first
-    return Seed(track, start.frame, patience=max(1, round(fps / 4))) if start.frame > shot.start else None
+    start = clearest.frame if clearest.clarity > CLEARER * first.clarity else first.frame
+    return [Seed(track, start, patience), *(Seed(track, at, patience, REJOINED) for at in track.repairs if at > start)]
 
 
 def _most_prominent(tracks: list[Track], most: int, host: Host) -> list[Track]:

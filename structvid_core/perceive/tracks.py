@@ -28,6 +28,7 @@ class Track:
     size: Size
     masks: dict[int, Tensor] = field(default_factory=dict)  # packed, by frame; none where the person is unseen
     sightings: list[Sighting] = field(default_factory=list)
+    repairs: list[int] = field(default_factory=list)  # keyframes on which the detector put its mask right
     doubts: dict[int, str] = field(default_factory=dict)
     twins: set["Track"] = field(default_factory=set)  # tracks that were once on the same body
 

@@ -46,7 +46,7 @@ def check_frames(clicks: Sequence[Click], count: int) -> None:
     for click in clicks:
         if click.frame >= count:
             raise InputError(
-                f"A click is on frame {click.frame}, but the clip's frames run from 0 to {count - 1}. Move or remove it."
+                f"A click is on frame {click.frame}, but the frames run from 0 to {count - 1}. Move or remove it."
             )
 
 

@@ -1,0 +1,30 @@
+import pytest
+
+from structvid_core.cli import main
+from structvid_core.errors import InputError
+from structvid_core.host import Download
+from structvid_core.scene.files import load_cast
+
+
+def test_track_writes_a_cast_and_mot_boxes_and_overwrites_nothing(shared, tmp_path):
+    (tmp_path / "x.cast").write_text("earlier work")
+    flags = ["--out", str(tmp_path / "x.cast"), "--mot", str(tmp_path / "x.txt"), "--pose", "mediapipe", "--most", "2"]
+    assert (
+        main(["track", str(shared / "clips/lab-pair/video.mp4"), "--every", "34", "--track-size", "256", *flags]) == 0
+    )
+    cast = load_cast(tmp_path / "x-2.cast")
+    assert (len(cast), cast.ids, cast.size) == (3, (1, 2), (484, 854))
+    assert cast.keypoints[..., 2].amax(-1).all()
+    rows = [line.split(",")[:2] for line in (tmp_path / "x.txt").read_text().splitlines()]
+    assert rows == [[frame, person] for frame in "123" for person in "12"]
+    assert (tmp_path / "x.cast").read_text() == "earlier work"
+
+
+@pytest.mark.parametrize(("flags", "message"), [([], "DWPose"), (["--click", "0 1 50 50"], "fractions of the frame")])
+def test_what_is_missing_or_wrong_is_said_before_tracking(shared, tmp_path, monkeypatch, capsys, flags, message):
+    def offline(download):
+        raise InputError(f"Could not download {download.repo}.")
+
+    monkeypatch.setattr(Download, "fetch", offline)
+    assert main(["track", str(shared / "clips/dancers/video.mp4"), "--out", str(tmp_path / "x.cast"), *flags]) == 2
+    assert message in capsys.readouterr().err

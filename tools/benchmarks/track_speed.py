@@ -1,0 +1,76 @@
+"""Time tracking.
+
+python tools/benchmarks/track_speed.py versus VIDEO   # our loop against transformers', on its four clearest people
+python tools/benchmarks/track_speed.py length VIDEO --frames 1000 --size 128   # the whole tracker, to and fro
+"""
+
+import argparse
+import resource
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from structvid_core.host import TorchHost
+from structvid_core.media.video import open_clip
+from structvid_core.perceive.detect import detector
+from structvid_core.perceive.sam import RECENT_FRAMES, Sam
+from structvid_core.perceive.track import Tracking, track
+
+sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
+from support.plain_sam import our_loop, plain_loop
+
+HOST = TorchHost()
+clock = time.process_time if HOST.device.type == "cpu" and torch.get_num_threads() == 1 else time.perf_counter
+
+
+@torch.inference_mode()
+def versus(args: argparse.Namespace) -> None:
+    pictures = list(open_clip(args.video).frames(range(args.frames)))
+    found = detector(HOST, "", args.size)(pictures[0])
+    boxes = found.boxes[found.scores.argsort(descending=True)[:4]]
+    sam = Sam.load(HOST, args.size)
+    sam.dtype = torch.float32 if args.fp32 else sam.dtype
+    loops = [loop(sam, pictures, boxes) for loop in (plain_loop, our_loop)]
+    seconds, overlaps = torch.zeros(len(pictures), 2), []
+    for row in seconds:  # In turns, so that both meet the same noise.
+        masks = []
+        for column, loop in enumerate(loops):
+            start = clock()
+            masks.append(next(loop))
+            row[column] = clock() - start
+        overlaps.append((masks[0] & masks[1]).sum((1, 2)) / (masks[0] | masks[1]).sum((1, 2)))
+    plain, ours = seconds[RECENT_FRAMES + 1 :].mean(0).tolist()
+    print(f"{len(boxes)} people, {sam.dtype}: plain {plain:.2f} s a frame, ours {ours:.2f} s, {plain / ours:.2f}x")
+    print(
+        f"mask IoU: mean {torch.stack(overlaps).nanmean():.3f}, least {torch.stack(overlaps).nan_to_num(1).min():.3f}"
+    )
+
+
+def length(args: argparse.Namespace) -> None:
+    source = open_clip(args.video)
+    turn = len(source) - 1
+    clip = source.at([turn - abs(turn - frame % (2 * turn)) for frame in range(args.frames)])
+    settings = Tracking(args.size, smallest=args.smallest)
+    track(clip.at([0]), HOST, replace(settings, smallest=0))  # Load the networks first.
+    start = clock()
+    cast = track(clip, HOST, settings)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10
+    size = (cast.masks.nbytes + cast.keypoints.nbytes) / 2**20
+    print(
+        f"{len(cast)} frames, {len(cast.ids)} people: {clock() - start:.1f} s, peak {peak:.0f} MiB, cast {size:.0f} MiB"
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=["versus", "length"])
+    parser.add_argument("video", type=Path)
+    parser.add_argument("--size", type=int, default=512)
+    parser.add_argument("--frames", type=int, default=12)
+    parser.add_argument("--smallest", type=float, default=Tracking.smallest)
+    parser.add_argument("--fp32", action="store_true")
+    args = parser.parse_args()
+    {"versus": versus, "length": length}[args.what](args)
