@@ -55,6 +55,7 @@ class PluckerCamera(io.ComfyNode):
                 io.Combo.Input(
                     "move",
                     options=list(MOVES),
+                    extra_dict={"usual": MOVES},
                     tooltip="Orbit circles the people. Pan, tilt and roll turn on the spot. Dolly, truck and crane "
                     "slide forward, right and up.",
                 ),

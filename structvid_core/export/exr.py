@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 _MAGIC_AND_VERSION = struct.pack("<ii", 20000630, 2)
 _PIXEL_TYPES = {2: 1, 4: 2}  # by a sample's bytes: half, float
 _ZIP, _LINES = 3, 16  # the compression's code, and the lines in each of its blocks
-_EFFORT = 1  # Noisy pictures gain little from more, at several times the cost.
 
 
 def exr_bytes(channels: Mapping[str, NDArray], fps: float) -> bytes:
@@ -51,5 +50,6 @@ def _zipped(raw: NDArray) -> bytes:
     """Even bytes, then odd ones, as differences. A block that would not shrink is stored as it is."""
     shuffled = np.concatenate([raw[::2], raw[1::2]])
     shuffled[1:] = np.diff(shuffled) + np.uint8(128)
-    packed = zlib.compress(shuffled.tobytes(), _EFFORT)
+    packer = zlib.compressobj(strategy=zlib.Z_RLE)  # Searching grain for longer matches costs time and finds none.
+    packed = packer.compress(shuffled.tobytes()) + packer.flush()
     return packed if len(packed) < len(raw) else raw.tobytes()

@@ -44,7 +44,7 @@ def save_passes(
     if count < 1:
         raise InputError("There are no frames to save.")
     if cast is not None:
-        _check_count("cast", len(cast), count)
+        cast = _thinned(cast, count, fps)
     streams = _counted("picture", frames, count), _counted("depth", depth, count), _counted("normals", normals, count)
     folder, workers = unused(folder), min(torch.get_num_threads(), 8)
     # zlib lets go of the interpreter, so frames compress side by side.
@@ -66,6 +66,13 @@ def save_passes(
             for name in ("camera.chan", "camera.tum"):
                 write_camera(partial / name, path.relative_to(path.to_world[0]))
     return folder
+
+
+def _thinned(cast: Cast, count: int, fps: float) -> Cast:
+    """The driving cast has more frames than a result that was made from every Nth."""
+    cast = cast if len(cast) == count else cast.every(max(1, round(cast.fps / fps)))
+    _check_count("cast", len(cast), count)
+    return cast
 
 
 def _write(path: Path, planes: dict[str, NDArray], fps: float) -> None:

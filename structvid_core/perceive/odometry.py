@@ -208,6 +208,9 @@ def _measured_scale(fit: Fit, seen: Sightings, size: Size, depth: Tensor, shares
     points = _ranged(seen)
     x, y = ((seen.origin[points] / torch.tensor(size) + 0.5) * torch.tensor(depth.shape[:0:-1])).long().T
     frames = (shares[seen.born[points]] * len(depth)).round().long().clamp(max=len(depth) - 1)
-    scales = depth[frames, y, x].cpu() * fit.nearness[points]
-    scales = scales[scales.isfinite() & (scales > 0)]
-    return float(scales.median()) if len(scales) else None
+    metres = depth[frames, y, x].cpu().double()
+    known = metres.isfinite() & (metres > 0) & (fit.nearness[points] > 0)
+    if not known.any():
+        return None
+    nearest = known & (metres <= metres[known].quantile(0.3))  # They show the most parallax.
+    return float((metres * fit.nearness[points])[nearest].median())

@@ -122,8 +122,8 @@ class CameraPath:
         fx, fy, cx, cy = self.intrinsics.to(device).T[..., None, None]
         x = ((torch.arange(size.width, device=device) + 0.5) / size.width - cx) / fx
         y = ((torch.arange(size.height, device=device)[:, None] + 0.5) / size.height - cy) / fy
-        local = torch.stack(torch.broadcast_tensors(x, y, torch.ones_like(fx)), -1)
-        with torch.autocast(local.device.type, enabled=False):  # Training's mixed precision would round the rays.
-            direction = torch.nn.functional.normalize(local, dim=-1) @ to_world[:, None, :3, :3].mT
+        # No matrix product, which training's mixed precision would round.
+        right, down, forward = to_world[:, None, None, :3, :3].unbind(-1)
+        direction = torch.nn.functional.normalize(x[..., None] * right + y[..., None] * down + forward, dim=-1)
         origin = to_world[:, None, None, :3, 3].expand_as(direction)
         return torch.cat([torch.linalg.cross(origin, direction), direction], -1)

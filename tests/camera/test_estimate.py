@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import torch
 from scipy.spatial.transform import Rotation
@@ -21,7 +23,7 @@ SIZE = Size(320, 200)
 def room(move, frames=12):
     """A box with noise on its walls, filmed along a move: pictures, depth and the path. The stage plays no part."""
     path, dice = for_clip(parse_moves(move), frames, 24, SIZE), torch.Generator().manual_seed(0)
-    path = path.__class__(path.to_world, path.intrinsics * torch.tensor([0.8, 0.8, 1, 1]))
+    path = replace(path, intrinsics=path.intrinsics * torch.tensor([0.8, 0.8, 1, 1]))
     rays, eye = path.rays(SIZE)[..., 3:], path.to_world[:, None, None, :3, 3]
     reach = ((torch.tensor([5, 1.6, 9]) * rays.sign() - eye) / rays).abs().amin(-1, keepdim=True)
     places = (eye + reach * rays)[None] / 10
@@ -50,14 +52,10 @@ def test_a_room_gives_its_path_lens_and_scale(host, move, kind):
     torch.testing.assert_close(estimate.path.to_world[:, :3, 3], truth.to_world[:, :3, 3], rtol=0, atol=0.06)
 
 
-def check_stage(seed, frames, host):
-    scene = make_scene(seed, frames=frames, size=Size(384, 256), camera="moving")
+def test_a_stage_scenes_camera_is_the_default(host):
+    scene = make_scene(109, frames=12, size=Size(384, 256), camera="moving")
     clip = Clip.from_images(scene.clip.pictures, scene.clip.cast.fps)
     assert_close_to(camera_for(None, clip, scene.clip.cast, host), scene.camera)
-
-
-def test_a_stage_scenes_camera_is_the_default(host):
-    check_stage(100, 12, host)
 
 
 def test_people_who_fill_the_picture_do_not_move_the_camera(host):

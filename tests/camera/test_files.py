@@ -124,8 +124,7 @@ def test_the_way_a_file_was_saved_changes_nothing(tmp_path, format, habit):
     write_camera(file, for_clip(parse_moves("orbit:30"), 4, 24, SIZE), format)
     clean = read_camera(file)
     for part in file.iterdir() if file.is_dir() else [file]:
-        lines = HABITS[habit](part.read_text())
-        part.write_bytes((lines.replace(" # note", "") if format == "tum" and habit == "comments" else lines).encode())
+        part.write_bytes(HABITS[habit](part.read_text()).encode())
     found = read_camera(file)
     assert torch.equal(found.rays(SIZE), clean.rays(SIZE)) and torch.equal(found.stamps, clean.stamps)
 

@@ -1,5 +1,6 @@
 import pytest
 import torch
+from support.browser import open_canvas
 from support.comfy import Graph, NodeError
 
 from structvid_core.media.cameras import FORMATS, read_camera
@@ -102,3 +103,17 @@ def test_the_cast_follows_a_truck(comfy):
     moved = graph.add("StructVidMoveCast", cast=cast[0], camera=move(graph, "truck", 0.5)[0], distance=4)
     node = graph.add("StructVidSaveCast", cast=moved[0], filename_prefix="trucked")
     assert load_cast(file_of(comfy, comfy.run(graph)[node.id]["saved"][0])).boxes()[:, 0, 0].tolist() == [14, 11, 8]
+
+
+@pytest.mark.slow
+def test_choosing_a_move_on_the_canvas_sets_its_amount_and_opening_a_workflow_does_not(comfy):
+    graph = Graph()
+    node = move(graph, "truck", 0.25)
+    with open_canvas(comfy, "nodes2") as canvas:
+        canvas.load_prompt(graph)
+        canvas.load(canvas.workflow())
+        assert canvas.prompt()[node.id]["inputs"]["amount"] == 0.25
+        canvas.arrange({node.id: (400, 200)})
+        canvas.page.get_by_text("truck", exact=True).click()
+        canvas.page.get_by_role("option", name="zoom").click()
+        assert canvas.prompt()[node.id]["inputs"]["amount"] == 1.5

@@ -52,6 +52,12 @@ def test_all_passes_come_back(tmp_path, host):
     assert read_camera(folder / "camera.chan").to_world[:, 0, 3].tolist() == [0, 1]
 
 
+def test_mattes_follow_a_result_made_from_every_third_frame(tmp_path, host):
+    cast = Cast.from_masks(torch.eye(6, dtype=torch.bool).view(6, 1, 1, 6), 30)
+    folder = save_passes(tmp_path / "shot", torch.zeros(2, 1, 6, 3), 2, 10, host, cast=cast)
+    assert channels(folder / "frame.0002.exr")["person1.A"].tolist() == [[0, 0, 0, 1, 0, 0]]
+
+
 def test_a_depth_ramp_survives_and_earlier_work_is_kept(tmp_path, host):
     ramp, frames = torch.logspace(-3, 5, 2 * 17 * 9).view(2, 17, 9), torch.zeros(2, 17, 9, 3)
     folders = [save_passes(tmp_path / "shot", frames, 2, 24, host, depth=depth) for depth in (ramp, 2 * ramp)]

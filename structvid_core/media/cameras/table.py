@@ -32,8 +32,8 @@ class Line(NamedTuple):
 
 def lines(text: str) -> Iterator[Line]:
     for number, line in enumerate(text.replace(",", " ").splitlines(), 1):
-        data, *comment = re.split(r"(?<!\S)#", line, maxsplit=1)
-        yield Line(number, data.split(), "".join(comment).split())
+        data, *comment = re.split(r"(?<!\S)#", line)
+        yield Line(number, data.split(), "".join(comment[:1]).split())
 
 
 def data_lines(text: str) -> list[Line]:
