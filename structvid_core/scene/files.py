@@ -10,11 +10,13 @@ import torch
 from ..errors import InputError
 from ..media.saving import atomic
 from .cast import Cast, Doubt
+from .keypoints import JOINTS
 from .size import Size
 
 VERSION = 1
 SUFFIX = ".cast"
 MAX_BYTES = 8 * 2**30  # once inflated: three minutes of five people at 1080p and 30 fps
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, MemoryError, RuntimeError, TypeError, ValueError)
 
 
 def save_cast(path: Path, cast: Cast) -> None:
@@ -49,7 +51,7 @@ def load_cast(path: Path) -> Cast:
         raise
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, MemoryError) as error:
+    except _DAMAGE as error:
         raise InputError(
             f"{path.name} is damaged or is not a cast file. Save it again with Save Cast or `structvid track`."
         ) from error
@@ -65,6 +67,8 @@ def _cast(arrays: np.lib.npyio.NpzFile) -> Cast:
         float(arrays["fps"]),
         tuple(Doubt(int(frame), int(person), str(reason)) for (frame, person), reason in marks),
     )
+    # A cast of nobody takes no room, whatever length and size it claims.
+    _check_size("This cast", len(cast) * (cast.size.height * cast.size.width // 8 + JOINTS * 12))
     astray = any(doubt.person not in cast.ids or not 0 <= doubt.frame < len(cast) for doubt in cast.doubts)
     if astray or min(len(cast), *cast.size) < 1 or not cast.keypoints.isfinite().all() or not np.isfinite(cast.fps):
         raise ValueError("The arrays do not describe a cast.")

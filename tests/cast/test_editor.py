@@ -47,7 +47,7 @@ def wait_for_colour(page, cast, frame, person, number):
     page.wait_for_function(
         """([x, y, channel]) => {
             const stage = document.querySelector(".structvid-stage");
-            const [...rgb] = stage.getContext("2d").getImageData(x * stage.width, y * stage.height, 1, 1).data.slice(0, 3);
+            const rgb = stage.getContext("2d").getImageData(x * stage.width, y * stage.height, 1, 1).data.slice(0, 3);
             return rgb[channel] === Math.max(...rgb) && rgb[channel] > 0;
         }""",
         arg=[x / cast.size.width, (y + 12) / cast.size.height, colour(number).index(max(colour(number)))],
