@@ -54,6 +54,12 @@ class Sampler(io.ComfyNode):
                 io.Float.Input(
                     "denoise", default=1, min=0.01, max=1, step=0.01, tooltip="How far a connected latent is changed."
                 ),
+                io.Combo.Input(
+                    "speed",
+                    options=["exact", "fast"],
+                    optional=True,
+                    tooltip="Exact is the model's own recipe. Fast approximates it at about a third of the cost.",
+                ),
                 io.Latent.Input("latent", optional=True, tooltip="Frames to start from, in place of pure noise."),
                 io.Sampler.Input("sampler", optional=True, tooltip="One of ComfyUI's samplers, in place of DDIM."),
                 io.Sigmas.Input("sigmas", optional=True, tooltip="A noise schedule, in place of the model's own."),
@@ -79,6 +85,7 @@ class Sampler(io.ComfyNode):
         overlap: int,
         loop: bool,
         denoise: float,
+        speed: str = "exact",
         latent: dict[str, Tensor] | None = None,
         sampler: Any = None,
         sigmas: Tensor | None = None,
@@ -96,6 +103,8 @@ class Sampler(io.ComfyNode):
             sigmas=None if sigmas is None else tuple(sigmas.tolist()),
             sampler=sampler and stock_sampler(sampler, seed),
         )
+        if speed == "fast":
+            sampling = sampling.fast(model.spec)
         take = shoot(model, shot, host, sampling, latent["samples"] if latent else None)
         return host.output(take, *(_latent(take, modality) for modality in get_args(Modality)))
 

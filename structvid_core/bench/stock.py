@@ -21,7 +21,7 @@ def stock_unet(job: Job, ours: Backbone) -> nn.Module:
     with torch.device("meta"):
         if job.model == "camanimate":
             return library.UNetMotionModel(**shape)
-        return library.UNetSpatioTemporalConditionModel(**shape, num_attention_heads=ours.config.heads)
+        return library.UNetSpatioTemporalConditionModel(**shape, num_attention_heads=ours.config.heads).to("meta")
 
 
 def stock_vae(job: Job) -> nn.Module:

@@ -75,6 +75,10 @@ def time_ours(job: Job, host: Host) -> dict[str, float | None]:
         figures[f"{path}_cold_s"] = seconds(run, host.device)
         figures[f"{path}_warm_s"], figures[f"{path}_peak_gib"] = _peak(run, host)
         figures[f"{path}_step_s"] = step(path == "tuned")
+    if job.sampling.fast(spec).steps != job.steps:
+        figures["fast_s"] = seconds(
+            partial(whole, replace(job.sampling.fast(spec), tuned=path == "tuned")), host.device
+        )
     return figures
 
 

@@ -67,6 +67,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--binding", choices=["on", "off"], default="on", help="keep each person from borrowing another's looks")
     add("--seed", type=int, default=0)
     add("--steps", type=positive)
+    add("--fast", action="store_true", help="approximate the recipe at about a third of the cost")
     add("--cfg", type=float, help="guidance")
     add("--window", type=positive, help="frames that the model sees at once")
     add("--overlap", type=int, help="frames that windows share")
@@ -101,7 +102,7 @@ def run(args: argparse.Namespace) -> None:
     actors, dancers = _cast(args, actors, dancers, photo, clip, host)
 
     setup = condition(model, encoders, Reference(photo, actors, depth), dancers, host, layout, camera, clip)
-    _save(args, shoot(model, setup, host, sampling), host)
+    _save(args, shoot(model, setup, host, sampling.fast(model.spec) if args.fast else sampling), host)
 
 
 def _check_outputs(args: argparse.Namespace) -> None:

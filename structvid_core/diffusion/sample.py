@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import torch
@@ -44,6 +44,11 @@ class Sampling:
             raise InputError(f"Guidance must be from 0 to 100, got {self.guidance}.")
         if self.sigmas is not None and (len(self.sigmas) < 2 or min(self.sigmas[:-1]) <= 0):
             raise InputError("The sigmas need at least one step, and only the last may be zero.")
+
+    def fast(self, spec: Spec) -> "Sampling":
+        """An approximation at about a third of the cost: fewer steps of second order, with guidance on the early ones."""
+        steps = self.steps or spec.steps
+        return replace(self, steps=min(steps, max(4, round(steps * 0.36))), multistep=True, guided=0.6)
 
     def schedule(self, spec: Spec) -> list[Step]:
         if self.sigmas:

@@ -90,6 +90,14 @@ def test_a_start_latent_is_kept_by_a_low_denoise(host):
     assert change[0] < 0.5 * change[1]
 
 
+def test_fast_runs_under_a_third_of_the_passes(host):
+    config, passes = small_config(steps=30), []
+    backbone = random_backbone(config)
+    backbone.denoiser.register_forward_hook(lambda *_: passes.append(1))
+    sample(backbone, [random_shot(config, 1, 1)], host, Sampling().fast(config.spec))
+    assert len(passes) == 11 + 7
+
+
 def gaussian(z, level):
     """The exact v for data of standard deviation 0.5, whose samples are therefore half the initial noise."""
     alpha, sigma = level.alpha.item(), level.sigma.item()

@@ -70,7 +70,7 @@ def write_clip(folder, width=1024, layers=24, projection=768, activation="quick_
 
 
 def write_camanimate(shared, folder):
-    """All that CamAnimate needs, under `folder` as in ComfyUI's models. The UNets are narrow, but read ViT-L's token."""
+    """CamAnimate's files, laid out as in ComfyUI's models folder. The UNets are narrow, but read ViT-L's token."""
     files = {
         role: {
             key: published.fill(role, key, [shape[0], 768] if shape[1:] == [48] else shape)
