@@ -37,6 +37,8 @@ class StructuralConfig:
     motion: bool = True
     identity_channels: int = 64
     guided_reference: bool = False  # the reference UNet also sees the reference's own pose and rays
+    ray_waves: bool = False  # the camera encoder adds sinusoids of the rays, by which attention tells cells apart
+    predicts_clean: bool = False  # the UNet gives minus the clean latent, so a narrow one need not carry the noise
 
 
 class Memory(NamedTuple):
@@ -81,7 +83,9 @@ class Structural(Backbone):
         self.reference = _reference_net(config)
         self.pose = PoseGuider(config.pose_widths, width)
         if self.spec.camera:
-            self.camera = CameraEncoder(self.spec.cell, width, config.heads[0], config.camera_layers, config.expansion)
+            self.camera = CameraEncoder(
+                self.spec.cell, width, config.heads[0], config.camera_layers, config.expansion, config.ray_waves
+            )
         if self.spec.slots:
             self.identity = IdentityEmbeddings(self.spec.slots, config.identity_channels, width, self.spec.modalities)
 
@@ -146,8 +150,12 @@ class Structural(Backbone):
         motion_tags = tags if run.binding.temporal else {}
         if not run.binding.frame:
             tags = {at: torch.stack([tag[..., 0, :], 0 * tag[..., 1, :]], -2) for at, tag in tags.items()}
-        z = z.to(run.dtype).movedim(3, -1).contiguous()
-        time = self.denoiser.embed_time(level.time, z)
+        cells = z.to(run.dtype).movedim(3, -1).contiguous()
+        time = self.denoiser.embed_time(level.time, cells)
         context = Context(time, memory.layers, tags, motion_tags, recompute=run.recompute)
         features = control["features"].expand(-1, z.shape[1], -1, -1, -1, -1)
-        return self.denoiser(z, features, context).movedim(-1, 3)
+        out = self.denoiser(cells, features, context).movedim(-1, 3)
+        if not self.config.predicts_clean:
+            return out
+        alpha, sigma = (part.to(z.device).view(-1, 1, 1, 1, 1, 1) for part in (level.alpha, level.sigma))
+        return (alpha * z + out) / sigma

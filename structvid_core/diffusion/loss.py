@@ -46,6 +46,6 @@ class Loss(nn.Module):
         alpha, sigma = level.alpha.view(-1, 1, 1, 1, 1, 1), level.sigma.view(-1, 1, 1, 1, 1, 1)
         memory = self.backbone.remember(batch.shots, run, blank=batch.blank)
         control = self.backbone.control(batch.shots, range(clean.shape[2]), run)
-        velocity = self.backbone.velocity((alpha * clean + sigma * noise).to(run.dtype), level, memory, control)
+        velocity = self.backbone.velocity(alpha * clean + sigma * noise, level, memory, control)
         error = (velocity.float() - (alpha * noise - sigma * clean)).square()
         return (weights * error).mean((0, 2, 3, 4, 5))

@@ -10,6 +10,8 @@ from torch.nn import functional
 from .layers import planar, sliced, zeroed
 from .temporal import TemporalBlock
 
+WAVE_RATE, WAVE_HEIGHT = 14.0, 2.0  # radians per unit of a ray, at a weight of 1; and the amplitude
+
 
 class PoseGuider(nn.Module):
     def __init__(self, widths: Sequence[int], width: int) -> None:
@@ -33,7 +35,7 @@ class PoseGuider(nn.Module):
 class CameraEncoder(nn.Module):
     """It attends across frames, so its result belongs to one window."""
 
-    def __init__(self, cell: int, width: int, heads: int, layers: int, expansion: int) -> None:
+    def __init__(self, cell: int, width: int, heads: int, layers: int, expansion: int, waves: bool) -> None:
         super().__init__()
         self.cell = cell
         self.conv_in = nn.Conv2d(6 * cell**2, width, 3, padding=1)
@@ -41,13 +43,17 @@ class CameraEncoder(nn.Module):
         self.block2 = nn.ModuleList(nn.Linear(width, width) for _ in range(layers))
         self.temporal = nn.ModuleList(TemporalBlock(width, heads, 1, expansion) for _ in range(layers))
         self.proj_out = zeroed(nn.Linear(width, width, bias=False))
+        self.waves = nn.Linear(6, width // 2, bias=False) if waves else None
 
     def forward(self, rays: Tensor) -> Tensor:
         """`[B,F,H,W,6]` to `[B,F,h,w,C]`."""
         x = planar(lambda planes: self.conv_in(functional.pixel_unshuffle(planes, self.cell)), rays)
         for block1, block2, temporal in zip(self.block1, self.block2, self.temporal, strict=True):
             x = temporal(x + block2(functional.relu(planar(block1, x))))
-        return self.proj_out(x)
+        if self.waves is None:
+            return self.proj_out(x)
+        phases = WAVE_RATE * self.waves(planar(lambda planes: functional.avg_pool2d(planes, self.cell), rays))
+        return self.proj_out(x) + WAVE_HEIGHT * torch.cat([phases.sin(), phases.cos()], -1)
 
 
 class IdentityEmbeddings(nn.Module):

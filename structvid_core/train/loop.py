@@ -38,7 +38,8 @@ def train(config: Config) -> Path:
     accelerate = optional("accelerate", feature="Training", install="accelerate tensorboard")
     # A blank step skips the reference UNet, and an adapter leaves most weights frozen.
     unused = accelerate.DistributedDataParallelKwargs(find_unused_parameters=True)
-    accelerator = accelerate.Accelerator(kwargs_handlers=[unused])
+    # Unless it is told that there is no GPU, accelerate lets each CPU process train alone.
+    accelerator = accelerate.Accelerator(cpu=TorchHost().device.type == "cpu", kwargs_handlers=[unused])
     if config.batch % accelerator.num_processes:
         raise InputError(f"A batch of {config.batch} cannot be shared evenly by {accelerator.num_processes} processes.")
     state = read_state(config)

@@ -11,7 +11,7 @@ from ..nn.layers import zeroed
 from ..nn.unet import Pathway
 
 SHARPNESS = 1.5  # of attention between like tokens
-RAY_GAIN = 30.0  # the rays of neighbouring cells differ by only a few hundredths
+RAY_GAIN = 15.0  # the rays of neighbouring cells differ by only a few hundredths
 
 
 @torch.no_grad()
@@ -46,3 +46,5 @@ def _spread_rays(encoder: CameraEncoder) -> None:
     assert bias is not None
     bias.copy_(-0.95 * weight.mul_(RAY_GAIN)[:, 5 * encoder.cell**2 :].sum((1, 2, 3)))
     nn.init.orthogonal_(encoder.proj_out.weight, 0.5)
+    if encoder.waves:  # At first they follow only where a ray points, across and down.
+        zeroed(encoder.waves).weight[:, 3:5].normal_()

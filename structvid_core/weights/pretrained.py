@@ -50,6 +50,10 @@ def add_motion(backbone: nn.Module, path: Path) -> None:
     """From AnimateDiff's or CamAnimate's file. AnimateDiff v3 has none for the middle block, which stays a no-op."""
     tensors = {key: tensor for key, tensor in read_tensors(path).items() if ".motion_modules." in key}
     _fill(backbone, "motion_module", tensors, path)
+    state = backbone.state_dict()
+    for key, tensor in state.items():
+        if ".motion_modules." in key:  # Depth and normal branches get a copy of RGB's.
+            tensor.copy_(state[re.sub(r"\.pathways\.\w+\.", ".pathways.rgb.", key)])
 
 
 def _fill(backbone: nn.Module, role: str, tensors: Mapping[str, Tensor], path: Path) -> None:
