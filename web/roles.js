@@ -25,7 +25,10 @@ export class RolePicker {
 
   write(pairs) {
     this.chosen = null;
-    this.roles.text = [...pairs].sort(([a], [b]) => a - b).map((pair) => pair.join("=")).join(", ");
+    this.roles.text = [...pairs]
+      .sort(([a], [b]) => a - b)
+      .map((pair) => pair.join("="))
+      .join(", ");
     run(this.node);
   }
 
@@ -58,23 +61,39 @@ export class RolePicker {
     });
     const dancers = driving.map((dancer) => {
       const actor = reference.find(({ id }) => id === playerOf(pairs, dancer.id));
-      const made = card("Driving", dancer, actor ? `played by ${actor.id}` : "left out", actor?.colour, () => this.cast(dancer.id));
+      const made = card("Driving", dancer, actor ? `played by ${actor.id}` : "left out", actor?.colour, () =>
+        this.cast(dancer.id),
+      );
       if (actor) made.append(element("img", { className: "structvid-inset", src: source(actor), alt: "" }));
       made.disabled = this.chosen === null;
       return made;
     });
-    const groups = element("div", { className: "structvid-row" }, group("In the photo", actors), group("In the clip", dancers));
+    const groups = element(
+      "div",
+      { className: "structvid-row" },
+      group("In the photo", actors),
+      group("In the clip", dancers),
+    );
     this.view.replaceChildren(groups, this.footer(pairs));
   }
 
   footer(pairs) {
     const others = [...pairs].filter(([actor]) => actor !== this.chosen);
-    const hint = this.chosen === null ? "To recast, click someone in the photo." : `Now click the dancer whom ${this.chosen} plays.`;
+    const hint =
+      this.chosen === null
+        ? "To recast, click someone in the photo."
+        : `Now click the dancer whom ${this.chosen} plays.`;
     const leaveOut = button("No role", "Leave this person out.", () => this.write(others));
     leaveOut.disabled = !pairs.has(this.chosen) || !others.length;
     const automatic = button("Automatic", "Forget these roles, and let the node pair people.", () => this.write([]));
     automatic.disabled = !this.roles.text.trim();
-    return element("div", { className: "structvid-row" }, element("span", { className: "structvid-hint" }, hint), leaveOut, automatic);
+    return element(
+      "div",
+      { className: "structvid-row" },
+      element("span", { className: "structvid-hint" }, hint),
+      leaveOut,
+      automatic,
+    );
   }
 }
 
@@ -82,7 +101,12 @@ const playerOf = (pairs, dancer) => [...pairs].find(([, played]) => played === d
 const source = (person) => `data:image/jpeg;base64,${person.jpeg}`;
 
 function group(title, cards) {
-  return element("div", { className: "structvid-group" }, title, element("div", { className: "structvid-row" }, ...cards));
+  return element(
+    "div",
+    { className: "structvid-group" },
+    title,
+    element("div", { className: "structvid-row" }, ...cards),
+  );
 }
 
 function card(side, person, caption, colour, onclick) {

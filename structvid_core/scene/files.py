@@ -39,8 +39,9 @@ def save_cast(path: Path, cast: Cast) -> None:
 
 def load_cast(path: Path) -> Cast:
     try:
+        with zipfile.ZipFile(path) as archive:
+            _check_size(path.name, sum(member.file_size for member in archive.infolist()))
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-            _check_size(path.name, sum(member.file_size for member in arrays.zip.infolist()))
             if (version := int(arrays["version"])) > VERSION:
                 raise InputError(
                     f"{path.name} is a cast file of version {version}, and this StructVid reads up to version "

@@ -19,7 +19,7 @@ def unpack(packed: Tensor, width: int) -> Tensor:
 
 def boxes(masks: Tensor) -> Tensor:
     """Left, top, right and bottom edges `[...,4]` in pixels around bool `[...,H,W]`; zeros where a mask is empty."""
-    return _edges(masks.numpy().any(-2), masks.numpy().any(-1))
+    return _edges(masks.numpy().max(-2), masks.numpy().max(-1))
 
 
 def packed_boxes(packed: Tensor) -> Tensor:

@@ -123,9 +123,11 @@ def _as_frames(content: Any) -> list[Frame]:
 
 
 def _canvas(frame: Frame) -> Size | None:
-    sides = frame.get("canvas_width"), frame.get("canvas_height")
-    known = [round(side) for side in sides if isinstance(side, int | float | np.number) and 1 <= side < 2**20]
-    return Size(*known) if len(known) == 2 else None
+    try:
+        size = Size(round(float(frame["canvas_width"])), round(float(frame["canvas_height"])))
+    except (KeyError, OverflowError, TypeError, ValueError):
+        return None
+    return size if 0 < min(size) <= max(size) < 2**20 else None
 
 
 def _points(values: Any) -> np.ndarray:

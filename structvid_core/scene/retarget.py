@@ -40,7 +40,7 @@ def retarget(reference: Cast, driving: Cast, say: Say, tick: Tick = lambda done,
     for person, gain in zip(fitted, gains, strict=True):
         legs, arms = ((gain[a] + gain[b]) / 2 for a, b in (("thigh", "shin"), ("arm", "forearm")))
         say(f"Person {person} is {gain['whole']:.0%} of their dancer's height (legs {legs:.0%}, arms {arms:.0%}).")
-    has_feet = [dancer.seen[:, [k.RIGHT_ANKLE, k.LEFT_ANKLE]].any() for dancer in dancers]
+    has_feet = [bool(dancer.seen[:, [k.RIGHT_ANKLE, k.LEFT_ANKLE]].any()) for dancer in dancers]
     new = np.stack([rebuilt(*each) for each in zip(old, gains, heights, has_feet, strict=True)])
     join_hands(old, new, dancers, heights, driving.fps)
 

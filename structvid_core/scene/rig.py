@@ -35,7 +35,7 @@ def filled(person: Joints) -> np.ndarray:
     at = np.zeros_like(person.at)
     necks = person.seen[:, k.NECK]
     middle = (person.at * person.seen).sum(1) / person.seen.sum(1).clip(1)
-    at[:, k.NECK] = _bridged(middle, person.seen.any(1))
+    at[:, k.NECK] = _bridged(middle, person.seen.max(1))
     at[:, k.NECK] += _bridged(person.at[:, k.NECK] - at[:, k.NECK], necks)
     for parent, child, _ in _TREE:
         at[:, child] = at[:, parent] + _bridged(person.at[:, child] - at[:, parent], person.seen[:, child])

@@ -104,6 +104,7 @@ def test_a_long_clip_is_fetched_a_page_at_a_time_and_can_be_merged_dropped_and_u
     graph, page, fetched = Graph(), canvas.page, []
     cast = standing(60, 160, 260).at([0] * 1000)
     edit = graph.add("StructVidEditCast", cast=load(graph, comfy, cast, "long")[0], edits="")
+    canvas.use("classic")
     canvas.load_prompt(graph, "long")
     canvas.arrange({edit.id: (90, 130)})
     page.on("request", lambda request: "subfolder=structvid-" in request.url and fetched.append(request.url))
@@ -122,6 +123,9 @@ def test_a_long_clip_is_fetched_a_page_at_a_time_and_can_be_merged_dropped_and_u
     press(page, "Undo")
     expect(page.get_by_role("button", name="Person 1", exact=True)).to_be_visible()
     assert canvas.prompt()[edit.id]["inputs"]["edits"] == "merge 3 into 2 from 990"
+    press(page, "Play")
+    wait_for_colour(page, cast, 0, 3, 3)  # it has come round to the start
+    press(page, "Pause")
 
 
 def test_a_missed_person_is_added_by_a_click_and_a_later_edit_follows_no_click_again(canvas, comfy, tmp_path):
@@ -133,6 +137,11 @@ def test_a_missed_person_is_added_by_a_click_and_a_later_edit_follows_no_click_a
     canvas.arrange({edit.id: (90, 130)})
     for name in ("Show the cast", "Add person"):
         press(page, name)
+    picture = page.get_by_label("Frame", exact=True)
+    picture.drag_to(picture, source_position={"x": 20, "y": 20})
+    box = [float(word) for word in canvas.prompt()[edit.id]["inputs"]["clicks"].split()]
+    assert box == pytest.approx([0, 2, 0.04, 0.05, 0.5, 0.5], abs=0.01)
+    press(page, "Undo")
     point_at(page, truth, 0, 2)
     page.screenshot(path=tmp_path / "clicked.png")
     press(page, "Apply")

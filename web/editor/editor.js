@@ -8,7 +8,10 @@ import { Timeline } from "./timeline.js";
 // Tools wait for a click in the picture: their label, and what they ask for.
 const TOOLS = {
   swap: ["Swap…", (id, frame) => `Click the person who should be ${id} from frame ${frame} on.`],
-  merge: ["Merge…", (id, frame) => `Click the person, or their number below, whom ${id} really is from frame ${frame} on.`],
+  merge: [
+    "Merge…",
+    (id, frame) => `Click the person, or their number below, whom ${id} really is from frame ${frame} on.`,
+  ],
   mark: ["+ Mark", (id) => `Click on person ${id}, or drag a box round them. Then press Apply.`],
   unmark: ["− Unmark", (id) => `Click what is not part of person ${id}. Then press Apply.`],
 };
@@ -22,7 +25,10 @@ export class CastEditor {
     this.node = node;
     this.script = new Script(node, () => this.draw());
     this.stage = new Stage((place, id) => this.point(place, id));
-    this.timeline = new Timeline((id) => this.pick(id), (frame) => this.seek(frame));
+    this.timeline = new Timeline(
+      (id) => this.pick(id),
+      (frame) => this.seek(frame),
+    );
     this.build();
     this.view = element("div", { className: "structvid-editor" });
     new Panel(node, "structvid_editor", this.view, 520);
@@ -31,7 +37,12 @@ export class CastEditor {
 
   build() {
     const act = (label, title, edit) => button(label, title, () => this.edit(edit()));
-    this.slider = element("input", { type: "range", min: 0, ariaLabel: "Frame number", oninput: () => this.seek(+this.slider.value) });
+    this.slider = element("input", {
+      type: "range",
+      min: 0,
+      ariaLabel: "Frame number",
+      oninput: () => this.seek(+this.slider.value),
+    });
     this.counter = element("span", { className: "structvid-counter" });
     this.hint = element("span", { className: "structvid-hint", role: "status" });
     this.player = button("Play", "Play or pause.", () => this.play());
@@ -39,12 +50,19 @@ export class CastEditor {
     this.tools = Object.entries(TOOLS).map(([tool, [label]]) => [tool, button(label, "", () => this.take(tool))]);
     this.drops = [
       act("Drop", "Leave this person out of the whole clip.", () => `drop ${this.selected}`),
-      act("Drop from here", "Leave this person out from this frame on.", () => `drop ${this.selected} from ${this.frame}`),
+      act(
+        "Drop from here",
+        "Leave this person out from this frame on.",
+        () => `drop ${this.selected} from ${this.frame}`,
+      ),
     ];
     this.adder = button("Add person", "Someone, or a prop, that the tracker missed.", () => this.add());
     this.undoer = button("Undo", "Take back the last edit or click.", () => this.script.undo() && run(this.node));
     this.applier = button("Apply", "Run the nodes up to this one.", () => run(this.node));
-    const steps = [button("‹", "One frame back.", () => this.seek(this.frame - 1)), button("›", "One frame on.", () => this.seek(this.frame + 1))];
+    const steps = [
+      button("‹", "One frame back.", () => this.seek(this.frame - 1)),
+      button("›", "One frame on.", () => this.seek(this.frame + 1)),
+    ];
     const row = (...children) => element("div", { className: "structvid-row" }, ...children);
     this.parts = [
       this.stage.canvas,
@@ -74,7 +92,9 @@ export class CastEditor {
     if (!this.ids.includes(this.selected)) this.selected = null;
     this.slider.max = reel.frames - 1;
     this.timeline.build(reel, this.ids);
-    this.doubtful = this.ids.flatMap((id) => reel.spans(id, "doubts").map(([first]) => [first, id])).sort(([a], [b]) => a - b);
+    this.doubtful = this.ids
+      .flatMap((id) => reel.spans(id, "doubts").map(([first]) => [first, id]))
+      .sort(([a], [b]) => a - b);
     this.seek(this.frame);
   }
 
@@ -140,7 +160,9 @@ export class CastEditor {
     const picture = await reel.frame(frame).catch(() => null);
     if (reel !== this.reel || frame !== this.frame) return;
     if (!picture) return this.close();
-    const marks = script.marks.filter((mark) => mark.frame === frame).map((mark) => ({ ...mark, id: reel.idOf(mark.track, frame) || mark.track }));
+    const marks = script.marks
+      .filter((mark) => mark.frame === frame)
+      .map((mark) => ({ ...mark, id: reel.idOf(mark.track, frame) || mark.track }));
     this.stage.draw({ reel, ...picture, selected: this.selected, marks, boxes: this.tool === "mark" });
     this.stage.canvas.style.cursor = tool ? "crosshair" : "pointer";
   }
@@ -154,7 +176,11 @@ export class CastEditor {
     this.doubts.disabled = !this.doubtful.length;
     for (const [tool, made] of this.tools) {
       const possible = tool.endsWith("mark") ? selected && reel.pictures : tracked && this.ids.length > 1;
-      Object.assign(made, { disabled: !possible, ariaPressed: tool === this.tool, title: TOOLS[tool][1](selected ?? "N", frame) });
+      Object.assign(made, {
+        disabled: !possible,
+        ariaPressed: tool === this.tool,
+        title: TOOLS[tool][1](selected ?? "N", frame),
+      });
     }
     for (const made of this.drops) made.disabled = !tracked;
     this.adder.disabled = !reel.pictures;
@@ -171,6 +197,8 @@ export class CastEditor {
     const doubted = [selected, ...this.ids].find((id) => reel.doubt(id, frame));
     if (doubted) return `Person ${doubted} is doubtful here: ${reel.doubt(doubted, frame)}.`;
     if (selected) return `Person ${selected} is selected. Go to the first wrong frame, and choose a tool.`;
-    return reel.pictures ? "Click a person to correct them." : "Click a person to correct them. Connect the clip to see it here.";
+    return reel.pictures
+      ? "Click a person to correct them."
+      : "Click a person to correct them. Connect the clip to see it here.";
   }
 }

@@ -31,7 +31,11 @@ export class Reel {
   }
 
   #load(number) {
-    const strip = this.pictures && fetched(this.pictures, `${number}.jpg`).then((reply) => reply.blob()).then(createImageBitmap);
+    const strip =
+      this.pictures &&
+      fetched(this.pictures, `${number}.jpg`)
+        .then((reply) => reply.blob())
+        .then(createImageBitmap);
     return Promise.all([strip, fetched(this.masks, `${number}.json`).then((reply) => reply.json())]);
   }
 
@@ -46,7 +50,9 @@ export class Reel {
     return this.tracks.flatMap((track) =>
       track.becomes
         .filter(([, , becomes]) => becomes === id)
-        .flatMap(([from, to]) => track[kind].map(([first, last, why]) => [Math.max(first, from), Math.min(last, to), why]))
+        .flatMap(([from, to]) =>
+          track[kind].map(([first, last, why]) => [Math.max(first, from), Math.min(last, to), why]),
+        )
         .filter(([first, last]) => first <= last),
     );
   }

@@ -13,7 +13,8 @@ export class Stage {
       this.start = this.place(event);
       this.canvas.setPointerCapture(event.pointerId);
     };
-    this.canvas.onpointermove = (event) => this.start && this.scene?.boxes && this.draw(this.scene, [...this.start, ...this.place(event)]);
+    this.canvas.onpointermove = (event) =>
+      this.start && this.scene?.boxes && this.draw(this.scene, [...this.start, ...this.place(event)]);
     this.canvas.onpointerup = (event) => {
       const [start, end] = [this.start, this.place(event)];
       this.start = null;
@@ -31,7 +32,10 @@ export class Stage {
   personAt([x, y]) {
     const { reel, people } = this.scene;
     const [row, column] = [Math.floor(y * reel.height), x * reel.width];
-    const covers = (runs) => runs.some((run, at) => at % 3 === 0 && run === row && runs[at + 1] <= column && column < runs[at + 1] + runs[at + 2]);
+    const covers = (runs) =>
+      runs.some(
+        (run, at) => at % 3 === 0 && run === row && runs[at + 1] <= column && column < runs[at + 1] + runs[at + 2],
+      );
     return people.findLast(({ runs }) => covers(runs))?.id;
   }
 
@@ -45,7 +49,8 @@ export class Stage {
     if (strip) pen.drawImage(strip, 0, top, reel.width, reel.height, 0, 0, width, height);
     for (const { id, runs } of people) {
       pen.beginPath();
-      for (let at = 0; at < runs.length; at += 3) pen.rect(runs[at + 1] * zoom, runs[at] * zoom, runs[at + 2] * zoom, zoom);
+      for (let at = 0; at < runs.length; at += 3)
+        pen.rect(runs[at + 1] * zoom, runs[at] * zoom, runs[at + 2] * zoom, zoom);
       pen.fillStyle = css(reel.colour(id), id === selected ? 0.65 : 0.42);
       pen.fill();
     }
@@ -56,7 +61,8 @@ export class Stage {
     for (const { id, place, positive } of dragged ? [...marks, { id: selected, place: dragged }] : marks) {
       const [x, y, right, bottom] = place.map((value, axis) => value * (axis % 2 ? height : width));
       if (right === undefined) disc(pen, x, y, 12, css(reel.colour(id)), positive ? "+" : "−", true);
-      else Object.assign(pen, { strokeStyle: css(reel.colour(id)), lineWidth: 4 }).strokeRect(x, y, right - x, bottom - y);
+      else
+        Object.assign(pen, { strokeStyle: css(reel.colour(id)), lineWidth: 4 }).strokeRect(x, y, right - x, bottom - y);
     }
   }
 }

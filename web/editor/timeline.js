@@ -18,7 +18,10 @@ export class Timeline {
   }
 
   badge(reel, id) {
-    const badge = Object.assign(button(id, `Person ${id}`, () => this.picked(id)), { ariaLabel: `Person ${id}` });
+    const badge = Object.assign(
+      button(id, `Person ${id}`, () => this.picked(id)),
+      { ariaLabel: `Person ${id}` },
+    );
     badge.style.background = css(reel.colour(id));
     return badge;
   }
@@ -26,15 +29,24 @@ export class Timeline {
   lane(reel, id) {
     const bar = ([first, last], className, title, colour = "") => {
       const made = element("span", { className, title });
-      Object.assign(made.style, { left: `${(100 * first) / reel.frames}%`, width: `${(100 * (last + 1 - first)) / reel.frames}%`, background: colour });
+      Object.assign(made.style, {
+        left: `${(100 * first) / reel.frames}%`,
+        width: `${(100 * (last + 1 - first)) / reel.frames}%`,
+        background: colour,
+      });
       return made;
     };
-    const trimmed = [[0, reel.kept[0] - 1], [reel.kept[1] + 1, reel.frames - 1]].filter(([first, last]) => first <= last);
+    const trimmed = [
+      [0, reel.kept[0] - 1],
+      [reel.kept[1] + 1, reel.frames - 1],
+    ].filter(([first, last]) => first <= last);
     const lane = element(
       "div",
       { className: "structvid-lane" },
       ...reel.spans(id, "present").map((span) => bar(span, "", "", css(reel.colour(id)))),
-      ...reel.spans(id, "doubts").map((span) => bar(span, "structvid-doubt", `Doubtful from frame ${span[0]}: ${span[2]}`)),
+      ...reel
+        .spans(id, "doubts")
+        .map((span) => bar(span, "structvid-doubt", `Doubtful from frame ${span[0]}: ${span[2]}`)),
       ...trimmed.map((span) => bar(span, "structvid-trimmed", "Trimmed away")),
     );
     const seek = (event) => {
