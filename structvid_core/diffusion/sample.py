@@ -46,7 +46,7 @@ class Sampling:
             raise InputError("The sigmas need at least one step, and only the last may be zero.")
 
     def fast(self, spec: Spec) -> "Sampling":
-        """An approximation at about a third of the cost: fewer steps of second order, with guidance on the early ones."""
+        """An approximation at a third of the cost: fewer steps of second order, with guidance on the early ones."""
         steps = self.steps or spec.steps
         return replace(self, steps=min(steps, max(4, round(steps * 0.36))), multistep=True, guided=0.6)
 

@@ -87,7 +87,7 @@ def animate(shared, models, out, *flags):
     files = ["--reference", shared / PHOTO, "--driving", shared / CLIP_FILE, "--out", out]
     weights = ["--model", models / "structvid", "--vae", (models / "vae" / VAE).parent]
     weights += ["--clip", models / "small-clip"]
-    quick = ["--track-size", "512", "--pose", "mediapipe", "--every", "20", "--steps", "1", "--width", "36", "--height", "64"]
+    quick = ["--track-size=512", "--pose=mediapipe", "--every=20", "--steps=1", "--width=36", "--height=64"]
     return main(["animate", *map(str, [*files, *weights, *quick, *flags])])
 
 
