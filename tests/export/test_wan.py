@@ -176,6 +176,15 @@ def test_our_camera_tensor_equals_the_stock_presets(comfy):
     assert max(differences(comfy, graph, *pairs)) < 1e-5
 
 
+def test_the_workflow_is_small_and_names_its_nodes_real_inputs(comfy):
+    graph = WORKFLOW["scail2_multi_person"]()
+    assert len(graph) <= 25
+    for node in graph.values():
+        inputs = comfy.get(f"/object_info/{node['class_type']}")[node["class_type"]]["input"]
+        required, optional = (set(inputs.get(kind, ())) for kind in ("required", "optional"))
+        assert required <= set(node["inputs"]) <= required | optional, node["class_type"]
+
+
 def test_the_workflow_keeps_each_dancers_colour_for_200_frames(comfy, tiny_models):
     """The dancers have changed sides at both seams. Only the trackers and the two large encoders are stood in for."""
     walk = [0] * 20 + [*range(48)] + [48] * 92 + [*range(48, 0, -2)] + [0] * 16
@@ -186,7 +195,6 @@ def test_the_workflow_keeps_each_dancers_colour_for_200_frames(comfy, tiny_model
     write_video(folder / "scail.mp4", driving.unpacked().any(1)[..., None].expand(-1, -1, -1, 3).byte() * 255, 24)
 
     graph = WORKFLOW["scail2_multi_person"]()
-    assert len(graph) <= 25
     ids = {node["class_type"]: key for key, node in graph.items()}
     for node in graph.values():
         if node["class_type"] == "StructVidIDMaskTracker":
