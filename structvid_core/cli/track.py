@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from ..errors import InputError
 from ..host import Host, TorchHost
 from ..media.clip import Clip
 from ..media.saving import atomic, unused
@@ -32,7 +33,10 @@ def cast_for(
     clip: Clip, args: argparse.Namespace, host: Host, clicks: tuple[Click, ...] = (), detect: bool = True
 ) -> Cast:
     settings = Tracking(args.track_size, args.find, clicks, detect, args.smallest, args.most)
-    estimator = None if args.pose == "none" else pose_estimator(args.pose, host)  # If it is missing, say so first.
+    try:  # If it is missing, say so before minutes of tracking.
+        estimator = None if args.pose == "none" else pose_estimator(args.pose, host)
+    except InputError as error:
+        raise InputError(f"{error} Or choose another --pose.") from error
     cast = track(clip, host, settings)
     return cast if estimator is None else add_poses(clip, cast, host, estimator)
 

@@ -36,9 +36,9 @@ def correct(clip: Clip, cast: Cast, clicks: Sequence[Click], host: Host, size: i
     for frame, picture in zip(frames, clip.frames(frames), strict=True):
         here = [click for click in clicks if click.frame == frame]
         seeds += _apply(sam, sam.see(picture), here, tracks, round(PATIENCE * clip.fps), host)
-    for shot in find_shots(clip.frames()):
+    for shot in find_shots(clip.frames(), lambda done: host.tick(done, len(clip) - 1)):
         for way in (shot, shot[::-1]):
-            retrace(sam, clip, way, seeds, list(tracks.values()), lambda frame: host.tick(frame, len(clip)))
+            retrace(sam, clip, way, seeds, list(tracks.values()), host)
     host.tick(len(clip), len(clip))
     return _with_old_poses(cast_of(tracks, clip), cast, host)
 

@@ -1,6 +1,6 @@
 """Where one shot ends and the next begins."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import pairwise
 
 import torch
@@ -14,9 +14,12 @@ FLOOR = 0.02  # of full brightness, on average; less is a twitch in a still scen
 USUAL = 0.05  # stands in for the neighbours in a clip of two frames
 
 
-def find_shots(pictures: Iterable[Tensor]) -> list[range]:
+def find_shots(pictures: Iterable[Tensor], tick: Callable[[int], None] = lambda done: None) -> list[range]:
     """The frames of each shot. A flash or a whip pan changes several frames running, and so is no cut."""
-    changes = [float((after - before).abs().mean()) for before, after in pairwise(map(_thumbnail, pictures))]
+    changes = []
+    for before, after in pairwise(map(_thumbnail, pictures)):
+        changes.append(float((after - before).abs().mean()))
+        tick(len(changes))
     starts = [0]
     for index, change in enumerate(changes):
         nearby = changes[max(0, index - NEAR) : index] + changes[index + 1 : index + 1 + NEAR]

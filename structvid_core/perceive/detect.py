@@ -90,7 +90,8 @@ def _phrases(prompt: str) -> str:
 @lru_cache(maxsize=1)
 def _detr(folder: Path) -> Any:
     resnet = transformers_class("ResNetConfig")(out_features=["stage4"])
-    config = transformers_class("DetrConfig")(backbone_config=resnet, num_labels=91)
+    no_timm = {"use_timm_backbone": False, "use_pretrained_backbone": False, "backbone": None}
+    config = transformers_class("DetrConfig")(backbone_config=resnet, num_labels=91, **no_timm)
     model = pretrained("DetrForObjectDetection", folder, config=config, key_mapping=_TIMM_TO_TRANSFORMERS)
     return model.to(memory_format=torch.channels_last)
 

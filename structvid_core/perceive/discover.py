@@ -1,31 +1,31 @@
 """The forward pass over one shot: follow everyone, and on keyframes check them against the detector."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor
 
+from ..host import Host
 from ..media.clip import Clip
+from ..scene.preview import overlay, resized
 from ..scene.size import Size
 from .detect import SURE, Detections
 from .follow import PATIENCE, SPECK, Runner, advance, enlarged, one_owner, remember
 from .keyframe import Candidates, candidates_for, newcomers, pair, repaired
 from .sam import Sam, View
-from .tracks import Sighting, Track
+from .tracks import Sighting, Track, cast_of
 
 CROWD = 24  # people followed at once
 CLEARER = 1.25  # a view this much clearer than any so far becomes the one that a person is known by
-BEYOND_DOUBT = 0.98  # a detector's score
+CONVINCING, BEYOND_DOUBT = 0.95, 0.98  # detector scores: two of the first confirm someone who is then mostly hidden
 
 
-def discover(
-    sam: Sam, clip: Clip, shot: range, detections: Mapping[int, Detections], tick: Callable[[int], None]
-) -> list[Track]:
-    """A track for each unbroken appearance that the detector confirms."""
+def discover(sam: Sam, clip: Clip, shot: range, detections: Mapping[int, Detections], host: Host) -> list[Track]:
+    """A track for each unbroken appearance, whether `confirmed` or not."""
     tracks: list[Track] = []
     runners: list[Runner] = []
     for frame, picture in zip(shot, clip.frames(shot), strict=True):
-        tick(frame)
+        host.tick(frame, len(clip))
         found = detections.get(frame)
         if not runners and not (found and (found.scores >= SURE).any()):
             continue
@@ -42,8 +42,10 @@ def discover(
             runner.track.put(frame, mask)
             if found and frame in runner.track.masks and runner.track.sightings[-1].frame < frame:
                 runner.track.sightings.append(Sighting(frame, 0.0, 0.0))
+        if found:
+            host.tick(frame, len(clip), _preview(picture, frame, tracks, clip))
         runners = [r for r in runners if not r.gone(round(PATIENCE * clip.fps)) and not _refuted(r.track, shot)]
-    return [_without_ghost(track) for track in tracks if track.masks and _confirmed(track, shot)]
+    return [_without_ghost(track) for track in tracks if track.masks]
 
 
 def _check(
@@ -72,16 +74,22 @@ def _check(
     return logits
 
 
-def _confirmed(track: Track, shot: range) -> bool:
+def _preview(picture: Tensor, frame: int, tracks: list[Track], clip: Clip) -> Tensor:
+    here = {n: Track(clip.size, {0: track.masks[frame]}) for n, track in enumerate(tracks, 1) if frame in track.masks}
+    small = resized(picture, clip.size.within(512))
+    return overlay(small, cast_of(here, clip.at([frame])), 0) if here else small
+
+
+def confirmed(track: Track, shot: range) -> bool:
     scores = torch.tensor([sighting.score for sighting in track.sightings])
     if track.sightings[0].frame == shot[-1]:  # There was no later frame to ask.
         return len(shot) == 1 or bool(scores[0] > BEYOND_DOUBT)
-    return bool((scores > BEYOND_DOUBT).sum() >= 3 or ((scores >= SURE).sum() >= 2 and scores.mean() >= 0.5))
+    return bool((scores > CONVINCING).sum() >= 2 or ((scores >= SURE).sum() >= 2 and scores.mean() >= 0.5))
 
 
 def _refuted(track: Track, shot: range) -> bool:
     """The detector has stopped seeing someone of whom it was never convinced."""
-    return len(track.sightings) > 3 and not any(s.score for s in track.sightings[-3:]) and not _confirmed(track, shot)
+    return len(track.sightings) > 3 and not any(s.score for s in track.sightings[-3:]) and not confirmed(track, shot)
 
 
 def _without_ghost(track: Track) -> Track:

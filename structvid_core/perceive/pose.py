@@ -15,6 +15,7 @@ from ..media.clip import Clip
 from ..scene.cast import Cast
 from ..scene.keypoints import BODY, FACE, LEFT_HAND, RIGHT_HAND, SEEN, from_coco
 from ..scene.masks import boxes
+from ..scene.preview import overlay
 from ..scene.smooth import smooth
 from .dwpose import BATCH, CROP, DWPose
 from .holistic import Holistic
@@ -64,7 +65,8 @@ def add_poses(
             joints = _owned(joints, crop.masks)
             placed = torch.cat([crop.origin + crop.scale * joints[:, :2], joints[:, 2:]], -1)
             keypoints[crop.frame, crop.column] = placed * (joints[:, 2:] > 0)
-        host.tick(batch[-1].frame, len(clip))
+        shown = Cast.from_masks(crop.masks[None, :1], cast.fps, joints[None, None], [cast.ids[crop.column]])
+        host.tick(crop.frame, len(clip), overlay(crop.pixels, shown, 0))
     host.tick(len(clip), len(clip))
     cast = smooth(replace(cast, keypoints=keypoints), smoothing)
     posed = (cast.keypoints[:, :, BODY, 2] > SEEN).any(-1).sum(0).tolist()

@@ -1,12 +1,13 @@
 """Following some people again, from a frame on which their mask is known, past everyone else's finished masks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from ..host import Host
 from ..media.clip import Clip
 from .follow import SAME_BODY, Runner, advance, enlarged, reduced, remember, unit_boxes
 from .sam import CERTAIN, Guess, Sam, View
@@ -27,9 +28,7 @@ class Seed(NamedTuple):
     insist: bool = False  # take a body even from a track that has it
 
 
-def retrace(
-    sam: Sam, clip: Clip, frames: range, seeds: Sequence[Seed], everyone: Sequence[Track], tick: Callable[[int], None]
-) -> None:
+def retrace(sam: Sam, clip: Clip, frames: range, seeds: Sequence[Seed], everyone: Sequence[Track], host: Host) -> None:
     """Rewrite each seed's track along `frames`, which are one shot, forwards or backwards."""
     block = lru_cache(maxsize=1)(lambda start: list(clip.frames(range(start, min(start + BLOCK, len(clip))))))
     running: dict[Runner, Seed] = {}
@@ -41,7 +40,7 @@ def retrace(
         starting = [seed for seed in starting if frame in seed.track.masks and frame != frames[-1]]
         if not running and not starting:
             continue
-        tick(frame)
+        host.tick(frame if frames.step > 0 else len(clip) - 1 - frame, len(clip))
         view = sam.see(block(frame - frame % BLOCK)[frame % BLOCK])
         masks = _step(sam, view, frame, running, everyone, fixed) if running else []
         for (runner, seed), mask in zip(list(running.items()), masks, strict=True):

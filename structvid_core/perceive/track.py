@@ -11,11 +11,12 @@ from ..host import Host
 from ..media.clip import Clip
 from ..scene.cast import Cast
 from ..scene.clicks import Click, check_frames
+from ..scene.files import MAX_BYTES
 from ..scene.masks import boxes
 from .correct import correct
 from .cuts import find_shots
 from .detect import SURE, Detections, detector
-from .discover import CLEARER, CROWD, discover
+from .discover import CLEARER, CROWD, confirmed, discover
 from .retrace import Seed, retrace
 from .reunite import reunite
 from .sam import Sam
@@ -50,6 +51,7 @@ class Tracking:
 def track(clip: Clip, host: Host, settings: Tracking = Tracking()) -> Cast:
     """Everyone in `clip`, numbered by the frame they are first seen on and then from left to right. No poses."""
     check_frames(settings.clicks, len(clip))
+    _check_room(clip, 1)
     tracks = _find_everyone(clip, host, settings) if settings.detect else []
     if not tracks and not settings.clicks:
         wanted = f"Nothing like {settings.prompt.strip()!r}" if settings.prompt.strip() else "Nobody"
@@ -58,25 +60,38 @@ def track(clip: Clip, host: Host, settings: Tracking = Tracking()) -> Cast:
             f"{settings.smallest:.0%} of its height, or mark them with a click or a text prompt."
         )
     cast = cast_of(dict(enumerate(sorted(_most_prominent(tracks, settings.most, host), key=_entrance), 1)), clip)
-    del tracks
     cast = correct(clip, cast, settings.clicks, host, settings.size)
     _report(cast, host)
     return cast
 
 
+def _check_room(clip: Clip, people: int) -> None:
+    needed = people * len(clip) * clip.size.width * clip.size.height / 8
+    if needed > MAX_BYTES:
+        raise InputError(
+            f"Masks for {people} on {len(clip)} frames of {clip.size} take {needed / 2**30:.1f} GiB, and a cast may "
+            f"hold {MAX_BYTES / 2**30:.0f} GiB. Raise 'every' or 'smallest', or use a shorter or smaller clip."
+        )
+
+
 def _find_everyone(clip: Clip, host: Host, settings: Tracking) -> list[Track]:
-    shots = find_shots(clip.frames())
+    shots = find_shots(clip.frames(), lambda done: host.tick(done, len(clip) - 1))
     detections = _detect(clip, [frame for shot in shots for frame in _keyframes(shot, clip.fps)], host, settings)
     if not any((found.scores >= SURE).any() for found in detections.values()):
         return []
     sam = Sam.load(host, settings.size)
-    tracks = []
+    tracks, passing = [], set()
     for shot in shots:
-        found = discover(sam, clip, shot, detections, lambda frame: host.tick(frame, len(clip)))
+        found = discover(sam, clip, shot, detections, host)
+        passing |= {track.sightings[0].frame for track in found if not confirmed(track, shot)}
+        found = [track for track in found if confirmed(track, shot)]
         seeds = [seed for track in found for seed in _ways_back(track, clip.fps)]
-        retrace(sam, clip, shot[::-1], seeds, found, lambda frame: host.tick(frame, len(clip)))
+        retrace(sam, clip, shot[::-1], seeds, found, host)
         tracks += [track for track in found if track.masks]
     host.tick(len(clip), len(clip))
+    if passing:
+        frames = _listed([str(frame) for frame in sorted(passing)])
+        host.say(f"Figures seen only briefly, from frame {frames}, were left out. Click on any that you want.")
     if len(shots) > 1:
         cuts = _listed([str(shot.start) for shot in shots[1:]])
         host.say(f"The clip has a cut at frame {cuts}. People were matched across it by their looks: check them there.")
@@ -96,6 +111,7 @@ def _detect(clip: Clip, frames: Sequence[int], host: Host, settings: Tracking) -
         tall = edges[:, 3] - edges[:, 1] >= settings.smallest
         small |= bool((scores[~tall] >= SURE).any())
         detections[frame] = Detections(edges[tall], scores[tall])
+        _check_room(clip, min(CROWD, int((scores[tall] >= SURE).sum())))
         host.tick(len(detections), len(frames))
     if small:
         host.say(f"Figures under {settings.smallest:.0%} of the frame's height were left out; 'smallest' sets that.")

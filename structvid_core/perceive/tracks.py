@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -74,11 +75,12 @@ def tracks_of(cast: Cast) -> dict[int, Track]:
 
 
 def cast_of(tracks: dict[int, Track], clip: Clip) -> Cast:
-    """A cast with no poses."""
-    masks = torch.zeros(len(clip), len(tracks), clip.size.height, -(-clip.size.width // 8), dtype=torch.uint8)
+    """A cast with no poses. The tracks give up their masks to it, so that these are never held twice."""
+    # numpy's zeros take no memory until they are written to.
+    masks = torch.from_numpy(np.zeros((len(clip), len(tracks), clip.size.height, -(-clip.size.width // 8)), np.uint8))
     for column, track in enumerate(tracks.values()):
-        for frame, mask in track.masks.items():
-            masks[frame, column] = mask
+        for frame in list(track.masks):
+            masks[frame, column] = track.masks.pop(frame)
     doubts = sorted(Doubt(frame, person, why) for person in tracks for frame, why in tracks[person].doubts.items())
     return Cast(tuple(tracks), masks, torch.zeros(*masks.shape[:2], JOINTS, 3), clip.size, clip.fps, tuple(doubts))
 

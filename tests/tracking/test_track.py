@@ -5,11 +5,13 @@ import torch
 from support.cutouts import overlap
 
 from structvid_core.errors import InputError
+from structvid_core.media.clip import Clip
 from structvid_core.perceive import track as tracker
 from structvid_core.perceive.detect import Detections
 from structvid_core.perceive.sam import Sam
 from structvid_core.perceive.track import Tracking, track
 from structvid_core.scene.clicks import Click
+from structvid_core.scene.size import Size
 
 QUICK = Tracking(256)
 GOOD = 0.7  # IoU, at so small an input
@@ -78,7 +80,8 @@ def test_bystanders_can_be_left_out_and_that_is_said(cutouts, host, limit):
 
 def test_people_marked_on_different_frames_are_both_tracked(cutouts, host):
     clip, truth = cutouts.film([(70 + 3 * frame, 240 - 3 * frame) for frame in range(7)])
-    clicks = Click(0, 1, 0.22, 0.27), Click(5, 2, 0.56, 0.07, corner=(0.85, 0.89))
+    head_to_shin = (Click(0, 1, x, y) for x, y in [(0.21, 0.13), (0.22, 0.27), (0.22, 0.43), (0.2, 0.6)])
+    clicks = *head_to_shin, Click(5, 2, 0.56, 0.07, corner=(0.85, 0.89))
     assert overlap(track(clip, host, Tracking(256, clicks=clicks, detect=False)), truth).min() > GOOD
 
 
@@ -92,3 +95,19 @@ def test_nobody_gives_one_plain_message(cutouts, host, frames, word):
 def test_bad_settings_are_refused(settings):
     with pytest.raises(InputError):
         Tracking(**settings)
+
+
+def test_a_clip_whose_masks_would_not_fit_is_refused_before_a_frame_is_read(host):
+    with pytest.raises(InputError, match=r"take 17.4 GiB.*'every'"):
+        track(Clip(Size(3840, 2160), 30, 18000, read=None), host)
+
+
+def test_progress_shows_previews_and_can_be_cancelled(cutouts, host):
+    def tick(done, total, preview=None):
+        if preview is not None:
+            assert (done, total, preview.shape, preview.dtype) == (0, 2, (240, 320, 3), torch.uint8)
+            raise KeyboardInterrupt
+
+    host.tick = tick
+    with pytest.raises(KeyboardInterrupt):
+        track(cutouts.film([(80, 230)] * 2)[0], host, QUICK)

@@ -8,7 +8,6 @@ import argparse
 import resource
 import sys
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -52,16 +51,14 @@ def versus(args: argparse.Namespace) -> None:
 def length(args: argparse.Namespace) -> None:
     source = open_clip(args.video)
     turn = len(source) - 1
-    clip = source.at([turn - abs(turn - frame % (2 * turn)) for frame in range(args.frames)])
     settings = Tracking(args.size, smallest=args.smallest)
-    track(clip.at([0]), HOST, replace(settings, smallest=0))  # Load the networks first.
-    start = clock()
-    cast = track(clip, HOST, settings)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10
-    size = (cast.masks.nbytes + cast.keypoints.nbytes) / 2**20
-    print(
-        f"{len(cast)} frames, {len(cast.ids)} people: {clock() - start:.1f} s, peak {peak:.0f} MiB, cast {size:.0f} MiB"
-    )
+    track(source.at([0]), HOST, settings)  # Load the networks first.
+    for frames in (args.frames // 10, args.frames):
+        start = clock()
+        cast = track(source.at([turn - abs(turn - frame % (2 * turn)) for frame in range(frames)]), HOST, settings)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10
+        size = (cast.masks.nbytes + cast.keypoints.nbytes) / 2**20
+        print(f"{frames} frames, ids {cast.ids}: {clock() - start:.1f} s, peak {peak:.0f} MiB, cast {size:.0f} MiB")
 
 
 if __name__ == "__main__":
