@@ -2,16 +2,15 @@
 
 from dataclasses import replace
 
-import psutil
 from comfy_api.latest import io
 from server import PromptServer
 from torch import Tensor
 
-from ..structvid_core.errors import InputError
 from ..structvid_core.pipeline.passes import passes_for, stacked
 from ..structvid_core.pipeline.take import Take
 from ..structvid_core.scene.maps import depth_previews, in_convention, normal_picture
 from .host import ComfyHost
+from .memory import check_memory
 from .sockets import TAKE, depth_from, depth_inputs, normals_from, normals_inputs
 
 FRAMES, DEPTH, NORMALS, PREVIEW = OUTPUTS = range(4)
@@ -57,7 +56,8 @@ class DepthNormalDecoder(io.ComfyNode):
         convention: str = "OpenGL",
     ) -> io.NodeOutput:
         host, wanted = ComfyHost(), _connected(cls.hidden.unique_id)
-        _check_memory(take, len(wanted))
+        remedy = "Connect fewer outputs, shorten the clip, or use `structvid animate`, which streams to its file."
+        check_memory(len(take.setup.shot), take.setup.size, 3 * len(wanted), remedy)
         passes = passes_for(take, host, depth_from(depth, depth_kind, host.say), normals_from(normals, convention))
         made, count = dict.fromkeys(OUTPUTS), len(passes)
         if FRAMES in wanted:
@@ -82,17 +82,6 @@ def _connected(node: str) -> list[int]:
         value for other in prompt.values() for value in other.get("inputs", {}).values() if isinstance(value, list)
     ]
     return [output for output in OUTPUTS if [node, output] in links]
-
-
-def _check_memory(take: Take, outputs: int) -> None:
-    count, size = len(take.setup.shot), take.setup.size
-    needed = outputs * count * size.width * size.height * 3 * 4
-    free = psutil.virtual_memory().available + psutil.swap_memory().free
-    if needed > free:
-        raise InputError(
-            f"{count} frames of {size} need {needed / 1e9:.1f} GB as images, and {free / 1e9:.1f} GB is free. "
-            "Connect fewer outputs, shorten the clip, or use `structvid animate`, which streams to its file."
-        )
 
 
 NODES = [DepthNormalDecoder]

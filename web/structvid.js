@@ -1,4 +1,4 @@
-// What StructVid adds to its nodes on the canvas. ComfyUI loads every script of this folder; only this one acts.
+// What StructVid adds to its nodes on the canvas.
 import { app } from "../../scripts/app.js";
 import { element, Panel } from "./panel.js";
 import { CastEditor } from "./editor/editor.js";

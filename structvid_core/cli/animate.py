@@ -14,7 +14,7 @@ from ..export.passes import save_passes
 from ..host import Host, TorchHost
 from ..media.clip import Clip, to_bytes
 from ..media.depth import read_depth
-from ..media.encode import write_video
+from ..media.encode import video_format, write_video
 from ..media.image import read_image, write_image
 from ..media.saving import unused
 from ..media.video import open_clip
@@ -106,9 +106,9 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _check_outputs(args: argparse.Namespace) -> None:
-    for flag, path, suffixes in (("--out", args.out, (".mp4", ".mov", ".mkv")), ("--preview", args.preview, (".png",))):
-        if path and path.suffix.lower() not in suffixes:
-            raise InputError(f"{flag} is {path.name}, but its name must end in {' or '.join(suffixes)}.")
+    video_format(args.out)
+    if args.preview and args.preview.suffix.lower() != ".png":
+        raise InputError(f"--preview is {args.preview.name}, but its name must end in .png.")
     for path in filter(None, (args.out, args.preview, args.passes)):
         path.parent.mkdir(parents=True, exist_ok=True)
         TemporaryFile(dir=path.parent).close()

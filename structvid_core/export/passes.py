@@ -18,6 +18,7 @@ from ..scene.camera import CameraPath
 from ..scene.camera_time import for_clip
 from ..scene.cast import Cast
 from ..scene.masks import sampled
+from ..scene.shape import same_shape
 from ..scene.size import Size
 from .exr import exr_bytes
 
@@ -126,7 +127,7 @@ def _geometry(depth: Tensor | None, normals: Tensor | None, size: Size) -> dict[
 def _mattes(cast: Cast | None, frame: int, size: Size) -> dict[str, NDArray]:
     if cast is None:
         return {}
-    if abs(cast.size.width * size.height / (cast.size.height * size.width) - 1) > 0.03:
+    if not same_shape(cast.size, size):
         raise InputError(f"The frames are {size}, but the cast is {cast.size}, another shape. Track these frames.")
     masks = sampled(cast.masks[frame], cast.size, size).half().numpy()
     return {f"person{person}.A": mask for person, mask in zip(cast.ids, masks, strict=True)}

@@ -14,7 +14,7 @@ from ..scene.camera import CameraPath
 from ..scene.cast import Cast
 from ..scene.framing import Framing
 from ..scene.masks import exclusive
-from ..scene.match import assign_roles
+from ..scene.match import paired
 from ..scene.size import Size
 
 STEP = 32  # SCAIL-2 needs sides in these steps; the other models take them too
@@ -68,14 +68,12 @@ def wan_shot(
     photo: Tensor, reference: Cast, driving: Cast, clip: Clip, size: Size, replace: bool, say: Callable[[str], None]
 ) -> WanShot:
     """A side of `size` that is 0 follows the clip's shape."""
-    if not driving.ids or not set(driving.ids) <= set(reference.ids):
-        reference, driving = assign_roles(reference, driving, "", say)
+    reference, driving = paired(reference, driving, say)
     size = _sized(driving.size, size)
-    actors = Framing.stretch(reference.size, Size(*photo.shape[1::-1])).cast(reference.at([0]).only(driving.ids))
+    actors = Framing.stretch(reference.size, Size(*photo.shape[1::-1])).cast(reference.only(driving.ids))
     on_photo, on_clip = Framing.around(actors, size), Framing.around(driving, size)
-    for name, framing in (("photo", on_photo), ("clip", on_clip)):
-        if any(abs(scaled / side - 1) > 0.02 for scaled, side in zip(framing.scaled, size, strict=True)):
-            say(f"The {name} ({framing.source}) is {'padded' if framing.pads else 'cropped'} to {size}; nobody is cut.")
+    on_photo.report("photo", say)
+    on_clip.report("clip", say)
     return WanShot(on_photo.image(photo), on_photo.cast(actors), driving, clip, on_clip, replace)
 
 

@@ -14,7 +14,7 @@ from ..scene.camera import CameraPath
 from ..scene.cast import Cast
 from ..scene.framing import Framing
 from ..scene.keypoints import SEEN
-from ..scene.match import assign_roles, people
+from ..scene.match import paired, people
 from ..scene.shot import Shot
 from ..scene.size import Size
 from ..weights.model import Model
@@ -92,7 +92,8 @@ def condition(
 ) -> Setup:
     """Without a `camera`, a model that follows one gets the camera of the driving `clip`."""
     spec = model.spec
-    actors, driving = _paired(Framing.stretch(reference.cast.size, reference.size).cast(reference.cast), driving, host)
+    actors, driving = paired(reference.cast, driving, host.say)
+    actors = Framing.stretch(actors.size, reference.size).cast(actors)
     _check_cast(driving, model, host)
     driving = driving.every(layout.step(driving.fps, spec, host))
     size = layout.size(driving.size, model)
@@ -102,8 +103,8 @@ def condition(
     on_clip = Framing.around(driving, size)
     on_photo = Framing.stretch(actors.size, size) if layout.stretch else Framing.around(actors.only(driving.ids), size)
     host.say(f"{len(driving)} frames of {size}." + (f" The rehearsal is drawn at {generated}." if model.codec else ""))
-    _report("reference", on_photo, host)
-    _report("driving clip", on_clip, host)
+    on_photo.report("photo", host.say)
+    on_clip.report("clip", host.say)
     to_clip, to_photo = (framing.resized(generated).padded_to(spec.cell) for framing in (on_clip, on_photo))
 
     path = _camera(model, camera, clip, driving, host)
@@ -113,13 +114,6 @@ def condition(
     cast = shot.driving if to_clip == on_clip else on_clip.cast(driving)
     picture = on_photo.image(reference.photo)
     return Setup(shot, spec, encoders, size, generated, picture, on_photo.cast(actors), cast, on_clip.camera(path))
-
-
-def _paired(reference: Cast, driving: Cast, host: Host) -> tuple[Cast, Cast]:
-    """Casts that have not been through Assign Roles get the default roles."""
-    if driving.ids and set(driving.ids) <= set(reference.ids):
-        return reference.at([0]), driving
-    return assign_roles(reference, driving, "", host.say)
 
 
 def _check_cast(driving: Cast, model: Model, host: Host) -> None:
@@ -143,16 +137,6 @@ def _camera(model: Model, camera: CameraPath | None, clip: Clip | None, driving:
     if camera is not None:
         host.say(f"{model.name} cannot follow a camera path, so the camera has no effect. Choose a model that can.")
     return CameraPath.static(len(driving), driving.size)
-
-
-def _report(name: str, framing: Framing, host: Host) -> None:
-    """Differences that come from rounding the size are not worth a word."""
-    if all(abs(a / b - 1) < 0.02 for a, b in zip(framing.scaled, framing.target, strict=True)):
-        return
-    how = (
-        "padded, since cropping alone would cut somebody" if framing.pads else "cropped, and nobody in the cast is cut"
-    )
-    host.say(f"The {name} ({framing.source}) is {how}.")
 
 
 def _with_area(shape: Size, pixels: int, step: int) -> Size:

@@ -14,6 +14,7 @@ from ..scene.camera import CameraPath
 from ..scene.cast import Cast
 from ..scene.framing import Framing
 from ..scene.maps import depth_picture, normal_picture
+from ..scene.shape import same_shape
 from ..scene.size import Size
 from ..weights.model import Model
 from .encoders import Encoders
@@ -27,13 +28,12 @@ class Reference:
     normals: Tensor | None = None  # [H, W, 3]
 
     def __post_init__(self) -> None:
-        width, height = self.size
         others = {"cast": self.cast.size}
         others |= {
             name: Size(*m.shape[1::-1]) for name in ("depth", "normals") if (m := getattr(self, name)) is not None
         }
         for name, size in others.items():
-            if abs(size.width * height / (size.height * width) - 1) > 0.03:
+            if not same_shape(size, self.size):
                 raise InputError(
                     f"The reference photo is {self.size}, but its {name} is {size}. Make it from this photo."
                 )

@@ -1,6 +1,6 @@
 """`Framing`: the one crop-or-pad rule for pictures, masks, poses and intrinsics."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -72,6 +72,12 @@ class Framing:
     @property
     def pads(self) -> bool:
         return self.scaled.width < self.target.width or self.scaled.height < self.target.height
+
+    def report(self, name: str, say: Callable[[str], None]) -> None:
+        """Differences that come from rounding the size are not worth a word."""
+        if any(abs(scaled / side - 1) > 0.02 for scaled, side in zip(self.scaled, self.target, strict=True)):
+            how = "padded" if self.pads else "cropped"
+            say(f"The {name} ({self.source}) is {how} to {self.target}; nobody in the cast is cut.")
 
     def shown(self, pixels: Tensor) -> Tensor:
         """The part of the source `[H,W,C]` that is not cropped away."""

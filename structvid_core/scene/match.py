@@ -17,6 +17,13 @@ def assign_roles(reference: Cast, driving: Cast, roles: str, say: Say) -> tuple[
     return with_roles(reference, driving, choose_roles(reference, driving, roles, say))
 
 
+def paired(reference: Cast, driving: Cast, say: Say) -> tuple[Cast, Cast]:
+    """Casts that have not been through Assign Roles get the default roles."""
+    if driving.ids and set(driving.ids) <= set(reference.ids):
+        return reference.at([0]), driving
+    return assign_roles(reference, driving, "", say)
+
+
 def with_roles(reference: Cast, driving: Cast, pairs: dict[int, int]) -> tuple[Cast, Cast]:
     return reference.at([0]), driving.only(list(pairs.values())).renumbered(list(pairs))
 

@@ -14,6 +14,7 @@ from ..errors import InputError
 from . import keypoints as k
 from .cast import Cast
 from .match import people
+from .shape import same_shape
 from .size import Size
 
 Frame = dict[str, Any]  # canvas_width, canvas_height, people
@@ -54,7 +55,7 @@ def from_openpose(frames: list[Frame], size: Size) -> list[Tensor]:
     padded = _is_padded([person[_BODY] for frame in listed for person in frame])
     poses = []
     for frame, canvas in zip(listed, canvases, strict=True):
-        if abs(canvas.width * size.height / (canvas.height * size.width) - 1) > 0.03:
+        if not same_shape(canvas, size):
             raise InputError(
                 f"The keypoints were made for a {canvas} picture, which has another shape than {size}. "
                 "Estimate them on the same frames, with no crop."

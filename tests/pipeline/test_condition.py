@@ -30,7 +30,7 @@ def prepared(host, driving, layout, reference=None, **spec):
 def test_the_output_has_the_clips_shape_at_the_models_size(host):
     _, setup = prepared(host, columns(1, 2, 484, 854), Layout())
     assert setup.size == (512, 896)
-    assert any("reference (64x32) is padded" in line for line in host.said)
+    assert any("photo (64x32) is padded" in line for line in host.said)
 
 
 def test_the_clip_is_thinned_toward_the_models_rate_and_keeps_its_duration(host):

@@ -133,8 +133,8 @@ Choose the model `rehearsal-together` to check a shot in seconds; the checkpoint
 **Models**
 - [StableAnimator]({HUB}/FrancisRing/StableAnimator/tree/main/Animation): its three files go in `models/structvid`
 - [SVD]({MODELS[SVD][0]}), for its VAE and CLIP: `models/checkpoints`""",
-    rehearsal: f"### A rehearsal\nPress Run: two figures cross twice under an orbit. Type `1=2, 2=1` in Assign Roles to "
-    f"exchange their looks.{_REHEARSAL}",
+    rehearsal: "### A rehearsal\nPress Run: two figures cross twice under an orbit. Type `1=2, 2=1` in Assign Roles "
+    f"to exchange their looks.{_REHEARSAL}",
     human_object: f"### A figure with an object\nPress Run. The model is given the figure's pose and mask, and nothing "
     f"about the object.{_REHEARSAL}",
     scail2_multi_person: "### Our cast on SCAIL-2\nLoad a photo and a clip of any length, and describe the scene. In "
