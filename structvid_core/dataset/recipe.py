@@ -1,7 +1,7 @@
 """`Recipe`: how videos are cut, which clips are kept, and what annotates them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..errors import InputError
 from ..perceive.pose import ESTIMATORS as POSES
@@ -65,9 +65,5 @@ class Recipe:
 
 
 # A pair may hide each other for a moment, or have a passer-by; DanceTogether generates neither depth nor normals.
-_PAIRS = {"fewest": 1.8, "most": 2.2, "depth": NONE, "normals": NONE}
-PRESETS = {
-    "multi-humanvid": Recipe(),
-    "pairs": Recipe(**_PAIRS),  # type: ignore[arg-type]
-    "robot": Recipe(**_PAIRS, find="person, robot", confidence=0.3),  # type: ignore[arg-type]
-}
+_PAIRS = Recipe(fewest=1.8, most=2.2, depth=NONE, normals=NONE)
+PRESETS = {"multi-humanvid": Recipe(), "pairs": _PAIRS, "robot": replace(_PAIRS, find="person, robot", confidence=0.3)}

@@ -17,7 +17,7 @@ from ..media.limits import check_bytes
 SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".mts", ".m2ts", ".mxf", ".wmv")
 COMPANIONS = {"cast": (".cast",), "camera": (".txt", ".tum", ".chan"), "depth": (".npy",), "normals": (".npy",)}
 RENDERED = "mp4"  # HumanVid keeps real footage under videos/ and rendered footage under mp4/
-_NOT_FOOTAGE = {"dwpose", *COMPANIONS}  # HumanVid's dwpose/ holds videos of skeletons
+_NOT_FOOTAGE = ("dwpose", "depth", "normals")  # videos in these show skeletons or maps
 _BLOCK = 2**20
 _TIMEOUT = 60  # seconds of silence from a server
 

@@ -13,7 +13,7 @@ from structvid_core.cli import main
 from structvid_core.dataset import annotate, store
 from structvid_core.errors import InputError
 from structvid_core.host import TorchHost
-from structvid_core.scene.keypoints import FACE
+from structvid_core.scene.keypoints import FACE, NOSE
 
 
 def build(folder, *flags):
@@ -23,7 +23,7 @@ def build(folder, *flags):
 def test_each_person_gets_their_own_face_from_a_frame_that_shows_it(tmp_path, monkeypatch):
     def hidden_at_first(cast):
         cast.keypoints[:6, 0, FACE, 2] = 0
-        cast.keypoints[:, 1, :, 2] = 0
+        cast.keypoints[:, 1, FACE, 2] = cast.keypoints[:, 1, NOSE, 2] = 0
         return cast
 
     def stand_in(photo, cast, host):
