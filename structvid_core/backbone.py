@@ -62,7 +62,7 @@ class Binding:
     frame: bool = True  # a frame's own keys, besides the reference's
     temporal: bool = False  # attention across frames
     reference: bool = False  # inside the reference UNet
-    grow: int = 0  # latent cells by which masks spread into the background
+    grow: int = 1  # latent cells by which masks spread into the background; docs/rehearsal.md has the evidence
     faces: bool = True  # face tokens, in a model that has them
     moved: bool = True  # StableAnimator's reference latent is redrawn with people where they now stand
 

@@ -1,7 +1,7 @@
 """`structvid demo`: two figures cross twice under an orbiting camera, with and without identity control."""
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -50,7 +50,8 @@ def run(args: argparse.Namespace) -> None:
     host.say(model.describe())
     with atomic(folder := unused(args.out.resolve())) as partial:
         partial.mkdir()
-        reference = Reference(scene.reference.pictures[0], scene.reference.cast)
+        still = scene.reference
+        reference = Reference(still.pictures[0], still.cast, still.depth[0], still.normals[0])
         setup = condition(
             model, encoders_for(model, host), reference, scene.clip.cast, host, Layout(*SIZE), scene.camera
         )
@@ -62,7 +63,7 @@ def run(args: argparse.Namespace) -> None:
         write_image(partial / "reference.png", setup.picture)
         write_video(partial / "video.mp4", controlled, setup.fps)
         write_video(partial / "depth.mp4", map(to_bytes, depth_previews(passes.depth)), setup.fps)
-        write_video(partial / "normals.mp4", (to_bytes(normal_picture(frame)) for frame in passes.normals), setup.fps)
+        write_video(partial / "normals.mp4", _inside_people(passes.normals, setup.cast), setup.fps)
         write_video(partial / "side_by_side.mp4", _side_by_side(setup, free, controlled), setup.fps)
 
     middle = [FRAMES // 2]
@@ -70,6 +71,12 @@ def run(args: argparse.Namespace) -> None:
     kept, lost = (round(2 * identity_score(frames[middle], truth)) for frames in (controlled, free))
     host.say(f"After changing places, {kept} of 2 wear their own looks with identity control, and {lost} without.")
     print(folder)
+
+
+def _inside_people(normals: Iterable[Tensor], cast: Cast) -> Iterator[Tensor]:
+    """Only there does the model generate them."""
+    for frame, vectors in enumerate(normals):
+        yield to_bytes(normal_picture(vectors * cast.unpacked(frame).any(0)[..., None]))
 
 
 def _anonymous(setup: Setup) -> Setup:

@@ -17,6 +17,7 @@ from ..scene.size import Size
 from .config import Config
 from .data import Order, Recording, Source
 from .examples import Example, make_example
+from .reach import within_reach
 
 CPU = Run(torch.device("cpu"))
 _STEP, _RECORDING, _EXAMPLE = range(3)  # streams of random numbers
@@ -87,6 +88,9 @@ def _weights(example: Example, config: Config, spec: Spec) -> Tensor:
     bodies = coverage([cast], range(len(cast)), spec, CPU)[0]
     faces = face_coverage(bodies, cast.keypoints, spec.cell) if config.loss.face else 0 * bodies
     regions = region_weights(bodies, faces, config.loss.body, config.loss.face)
+    if config.loss.hands:  # An object must arrive at the hand, and must leave the place where the reference has it.
+        reach = within_reach(cast, spec.cell) | within_reach(example.shot.reference, spec.cell)
+        regions = regions + config.loss.hands * reach
     inside = bodies.sum(1).clamp(max=1)
     counted = [(name in example.known) * regions * (inside if name == "normal" else 1) for name in spec.modalities]
     return torch.stack(counted)[:, :, None]

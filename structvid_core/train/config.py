@@ -67,6 +67,7 @@ class DataSettings(Section):
 class LossSettings(Section):
     body: NonNegativeFloat = 0.0  # see diffusion.loss.region_weights
     face: NonNegativeFloat = 0.0
+    hands: NonNegativeFloat = 0.0  # added around the hands; see reach.py
     blank: Share = 0.1  # of the steps, which train the unconditional pass
     drop_maps: Share = 0.5  # of the examples, which go without the reference's depth and normals
     noisier: PositiveFloat = 1.0  # above 1, high noise levels come up more often

@@ -1,6 +1,5 @@
 """The checkpoint that a run resumes from. Random draws follow from the step, so none are stored."""
 
-import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,12 +30,13 @@ def read_state(config: Config) -> dict[str, Any] | None:
         return None
     try:
         state = torch.load(path, map_location="cpu", weights_only=True)
-        newer, theirs = state["format"] > FORMAT, dict(_flat(json.loads(state["config"])))
+        newer = state["format"] > FORMAT
+        earlier = config if newer else Config.model_validate_json(state["config"])
     except Exception as error:  # A damaged pickle can raise nearly anything.
         raise InputError(f"{path} is damaged, or is not a StructVid checkpoint. Choose another `out`.") from error
     if newer:
         raise InputError(f"{path} was saved by a newer StructVid. Update the pack.")
-    ours = dict(_flat(config.model_dump(mode="json")))
+    ours, theirs = (dict(_flat(each.model_dump(mode="json"))) for each in (config, earlier))
     if changed := sorted(key for key in (ours | theirs).keys() - FREE if ours.get(key) != theirs.get(key)):
         raise InputError(f"{config.out} holds a run with another {', '.join(changed)}. Choose another `out`.")
     if state["step"] > config.steps:

@@ -11,11 +11,13 @@ from structvid_core.metrics.image import psnr
 from structvid_core.nn.codec import CodecConfig
 from structvid_core.pipeline.encoders import encoders_for, own_encoders
 from structvid_core.scene.size import Size
+from structvid_core.stage.scene import make_scene
 from structvid_core.train.batches import Recordings, steps_from
 from structvid_core.train.config import read_config
 from structvid_core.train.data import Order
 from structvid_core.train.fit_codec import fit_codec
 from structvid_core.train.muon import orthogonalised
+from structvid_core.train.reach import within_reach
 from structvid_core.train.staged import Staged
 from structvid_core.weights.load import load_model
 
@@ -108,3 +110,10 @@ def test_a_fitted_codec_keeps_colours_and_has_unit_variance(host):
     latents = encoders.encode(pictures)
     assert 0.7 < latents.std() < 1.4
     assert psnr(encoders.decode(latents), pictures) > 24
+
+
+def test_the_weight_around_hands_finds_most_of_a_held_object():
+    views = [make_scene(seed, people=1, frames=2, kind="object").clip for seed in range(8)]
+    reach = torch.cat([within_reach(view.cast, 1) for view in views])
+    assert reach[torch.cat([view.object for view in views])].float().mean() > 0.6
+    assert reach.float().mean() < 0.15

@@ -24,7 +24,8 @@ ARMS = {
     "id-depth": (8, ["rgb", "depth"]),
     "id-depth-normals": (8, ["rgb", "depth", "normal"]),
 }
-OFF, ON = Trial(Sampling(binding=UNBOUND)), Trial(Sampling())
+STEPS = 2  # of sampling, as the shipped model has
+OFF, ON = Trial(Sampling(steps=STEPS, binding=UNBOUND)), Trial(Sampling(steps=STEPS))
 PLAIN = Binding(strength=12.0, frame=True, temporal=False, reference=False, grow=0)  # what the options depart from
 
 Sets = Mapping[str, Sequence[Scene]]
@@ -52,7 +53,7 @@ def crossings(count: int, last: int = 1) -> dict[str, list[Scene]]:
 
 
 def bound(**options: float) -> Trial:
-    return Trial(Sampling(binding=replace(PLAIN, **options)))
+    return Trial(Sampling(steps=STEPS, binding=replace(PLAIN, **options)))
 
 
 def arms(args: argparse.Namespace) -> None:
@@ -77,6 +78,7 @@ def binding(args: argparse.Namespace) -> None:
         "also inside the reference UNet": bound(reference=True),
         "strength 6": bound(strength=6),
         "strength 24": bound(strength=24),
+        "strength 48": bound(strength=48),
         "masks grown by a cell": bound(grow=1),
         "rough masks": replace(bound(), rough=True),
         "rough masks, grown": replace(bound(grow=1), rough=True),
@@ -89,14 +91,19 @@ def temporal(args: argparse.Namespace) -> None:
     """Whole crossings, so that each cell holds several people in turn."""
     model = trained("rehearsal-baseline-motion")
     clips = [make_scene(seed, people=2 + seed % 4, frames=model.spec.window) for seed in range(args.scenes)]
-    rows = {"off": (model, OFF), "within frames": (model, bound()), "also across frames": (model, bound(temporal=True))}
+    rows = {
+        "off": (model, OFF),
+        "within frames": (model, ON),
+        "across frames too": (model, bound(grow=1, temporal=True)),
+    }
     table({"clips": clips}, {"clips": ("looks", "people", "background")}, rows)
 
 
 def rehearsal(args: argparse.Namespace) -> None:
     model, sets, count, last = load_model(args.model), crossings(args.scenes, args.frames), args.scenes, args.frames
     rows = {"copy": None, "binding off": (model, OFF), "binding on": (model, ON)}
-    table(sets, dict.fromkeys(sets, ("looks", "frame", "people")), rows | {"rough": (model, replace(ON, rough=True))})
+    others = {"masks not grown": (model, bound()), "rough masks and poses": (model, replace(ON, rough=True))}
+    table(sets, dict.fromkeys(sets, ("looks", "frame", "people")), rows | others)
 
     exchanged = {"two": scenes(count, [2], last, looks=(2, 1))}
     rows = {name: (model, replace(trial, exchanged=True)) for name, trial in (("off", OFF), ("on", ON))}
