@@ -91,7 +91,7 @@ class Together(Backbone):
         embedding = torch.stack([shot.embedding for shot in shots]).to(run.device, run.dtype) * (not blank)
         faces = None if blank else self.faces(shots, embedding, run)
         attentions = self.denoiser.attentions().values()
-        layers = {layer: layer.remember(embedding, faces, run.binding.frame) for _, layer in attentions}
+        layers = {layer: layer.remember(embedding, faces) for _, layer in attentions}
         ids = sinusoid(torch.tensor(TIME_IDS, device=run.device), self.config.time_id).to(run.dtype)
         reference = _references(shots, run)
         plate = emptied(reference, self._origins(shots, run)) * (not blank) if self.config.plate else None

@@ -83,7 +83,6 @@ class Remembered(NamedTuple):
 
     faces: FaceKeys
     token: Tensor | None  # for its temporal part
-    apart: bool  # whether binding also holds between a frame's own cells
 
 
 class VideoTransformer(Tap):
@@ -97,9 +96,9 @@ class VideoTransformer(Tap):
         self.temporal = TemporalTransformer(width, heads, embedding, expansion) if motion else None
         self.proj_out = nn.Linear(width, width)
 
-    def remember(self, embedding: Tensor, faces: Faces | None, apart: bool) -> Remembered:
+    def remember(self, embedding: Tensor, faces: Faces | None) -> Remembered:
         token = None if self.temporal is None else self.temporal.attn2(embedding)
-        return Remembered(self.attn2.remember(embedding, faces), token, apart)
+        return Remembered(self.attn2.remember(embedding, faces), token)
 
     def forward(self, x: Tensor, remembered: Remembered, tags: Tensor | None) -> Tensor:
         h = sliced(lambda frames, their_tags: self.frames(frames, remembered, their_tags), x, tags)
@@ -110,7 +109,7 @@ class VideoTransformer(Tap):
     @fusable
     def frames(self, x: Tensor, remembered: Remembered, tags: Tensor | None) -> Tensor:
         h = self.enter(x)
-        h = h + self.attn1(self.norm1(h), tags if remembered.apart else None)
+        h = h + self.attn1(self.norm1(h))  # Binding these keys, as CamAnimate does, measured no better.
         blank = remembered.faces.key is None
         h = h + self.attn2(h if blank else self.norm2(h), remembered.faces, None if tags is None else tags[..., 0, :])
         return h + self.ff(self.norm3(h))
