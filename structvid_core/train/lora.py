@@ -22,7 +22,7 @@ class LowRank(nn.Module):
         return weight + (self.up @ self.down).to(weight.dtype)
 
 
-def choose_weights(backbone: nn.Module, patterns: Sequence[str], rank: int) -> dict[str, nn.Parameter]:
+def choose_weights(backbone: nn.Module, patterns: Sequence[str], rank: int) -> dict[str, Tensor]:
     """Freeze all but the weights that match `patterns`, add LoRA of `rank`, and return what learns."""
     everything = dict(backbone.requires_grad_(False).named_parameters())
     for pattern in patterns:

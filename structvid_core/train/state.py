@@ -25,8 +25,8 @@ def read_state(config: Config) -> dict[str, Any] | None:
     """What an earlier run of these settings left in `out`, if anything. Other work there is never overwritten."""
     path = state_path(config)
     if not path.is_file():
-        if earlier := sorted(config.out.glob("*.safetensors")):
-            raise InputError(f"{earlier[0]} is earlier work with no checkpoint to resume. Choose another `out`.")
+        if models := sorted(config.out.glob("*.safetensors")):
+            raise InputError(f"{models[0]} is earlier work with no checkpoint to resume. Choose another `out`.")
         return None
     try:
         state = torch.load(path, map_location="cpu", weights_only=True)
