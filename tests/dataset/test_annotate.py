@@ -33,7 +33,7 @@ def test_each_person_gets_their_own_face_from_a_frame_that_shows_it(tmp_path, mo
     monkeypatch.setitem(sys.modules, "onnxruntime", SimpleNamespace())
     monkeypatch.setattr(TorchHost, "find", lambda *_: tmp_path)
     monkeypatch.setattr(annotate, "face_vectors", stand_in)
-    scene = lay_out(tmp_path / "in", "a", seed=4, people=3, kind="dance", cast=hidden_at_first)
+    scene = lay_out(tmp_path / "in", "a", seed=0, people=3, kind="dance", cast=hidden_at_first)
     assert build(tmp_path, "--faces=arcface", "--confidence=0") == 0
     ((folder, entry),) = store.entries(tmp_path / "out")
     assert scene.clip.cast.keypoints[:, [0, 2], FACE, 2].all(-1).any(0).all()
