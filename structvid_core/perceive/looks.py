@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -57,5 +58,5 @@ def _features(model: nn.Module, crop: Tensor, mask: Tensor, device: torch.device
 
 
 @lru_cache(maxsize=1)
-def _dino(folder: Path) -> nn.Module:
+def _dino(folder: Path) -> Any:
     return pretrained("Dinov2Model", folder)

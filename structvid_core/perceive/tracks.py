@@ -75,7 +75,7 @@ def tracks_of(cast: Cast) -> dict[int, Track]:
 
 
 def cast_of(tracks: dict[int, Track], clip: Clip) -> Cast:
-    """A cast with no poses. The tracks give up their masks to it, so that these are never held twice."""
+    """A cast with no poses. The tracks give up their masks to it, so that their memory is freed as it fills."""
     # numpy's zeros take no memory until they are written to.
     masks = torch.from_numpy(np.zeros((len(clip), len(tracks), clip.size.height, -(-clip.size.width // 8)), np.uint8))
     for column, track in enumerate(tracks.values()):

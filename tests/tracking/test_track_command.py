@@ -1,4 +1,8 @@
+import runpy
+
+import numpy as np
 import pytest
+from support.comfy import ROOT
 
 from structvid_core.cli import main
 from structvid_core.errors import InputError
@@ -28,3 +32,14 @@ def test_what_is_missing_or_wrong_is_said_before_tracking(shared, tmp_path, monk
     monkeypatch.setattr(Download, "fetch", offline)
     assert main(["track", str(shared / "clips/dancers/video.mp4"), "--out", str(tmp_path / "x.cast"), *flags]) == 2
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_a_street_with_late_entrants_meets_its_scores(shared, tmp_path):
+    scores = runpy.run_path(ROOT / "tools/benchmarks/track_scores.py")["scores"]
+    street, mot = shared / "clips/tud-stadtmitte", tmp_path / "x.txt"
+    flags = ["--every", "6", "--track-size", "512", "--pose", "none", "--out", str(tmp_path / "x.cast")]
+    assert main(["track", str(street / "video.mp4"), "--mot", str(mot), *flags]) == 0
+    result = scores(*(np.loadtxt(path, delimiter=",") for path in (mot, street / "gt.txt")), every=6)
+    assert result["HOTA"] >= 0.68 and result["IDF1"] >= 0.9
+    assert len(set(result["track of each true id"].values()) - {None}) == 10

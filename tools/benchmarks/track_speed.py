@@ -13,6 +13,7 @@ from pathlib import Path
 import torch
 
 from structvid_core.host import TorchHost
+from structvid_core.media.clip import Clip
 from structvid_core.media.video import open_clip
 from structvid_core.perceive.detect import detector
 from structvid_core.perceive.sam import RECENT_FRAMES, Sam
@@ -49,7 +50,9 @@ def versus(args: argparse.Namespace) -> None:
 
 
 def length(args: argparse.Namespace) -> None:
-    source = open_clip(args.video)
+    video = open_clip(args.video)
+    # Held in memory: played backwards, a file would be decoded from a keyframe for every frame.
+    source = Clip.from_images(torch.stack(list(video.frames(range(min(len(video), args.frames // 10))))), video.fps)
     turn = len(source) - 1
     settings = Tracking(args.size, smallest=args.smallest)
     track(source.at([0]), HOST, settings)  # Load the networks first.
