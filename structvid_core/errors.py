@@ -8,6 +8,10 @@ class InputError(ValueError):
     """Something the artist can put right. The message says what we found, what we need and what to do."""
 
 
+class NobodyFoundError(InputError):
+    """The tracker saw nobody. For a dataset or a score, that is a result and no fault."""
+
+
 def optional(module: str, *, feature: str, install: str) -> ModuleType:
     """Import a package that only `feature` needs; `install` is what follows `pip install`."""
     try:

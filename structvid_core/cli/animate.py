@@ -16,7 +16,6 @@ from ..media.clip import Clip, to_bytes
 from ..media.depth import read_depth
 from ..media.encode import video_format, write_video
 from ..media.image import read_image, write_image
-from ..media.saving import unused
 from ..media.video import open_clip
 from ..perceive.tracks import footage_of
 from ..pipeline.condition import Layout, condition
@@ -25,6 +24,7 @@ from ..pipeline.encoders import encoders_for
 from ..pipeline.passes import passes_for
 from ..pipeline.reference import Reference
 from ..pipeline.take import Take, shoot
+from ..saving import unused
 from ..scene.cast import Cast
 from ..scene.files import load_cast
 from ..scene.match import assign_roles, parse_roles

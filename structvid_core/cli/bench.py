@@ -13,7 +13,7 @@ from ..bench.jobs import JOBS, Job
 from ..bench.timing import matmul_rate, time_ours, time_stock
 from ..errors import InputError
 from ..host import Host, TorchHost
-from ..media.saving import atomic, unused
+from ..saving import atomic, unused
 from .flags import positive
 
 

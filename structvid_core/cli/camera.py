@@ -6,10 +6,10 @@ from pathlib import Path
 from ..host import TorchHost
 from ..media.cameras import FORMATS, format_of
 from ..media.image import write_image
-from ..media.saving import unused
 from ..media.video import open_clip
 from ..perceive.odometry import estimate_camera
 from ..pipeline.direct import chosen_camera, save_camera, trusted
+from ..saving import unused
 from ..scene.camera_sheet import camera_sheet, described
 from ..scene.files import load_cast
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 from ..errors import InputError
-from ..media.saving import unused
+from ..saving import unused
 from ..weights.checkpoint import save_model
 from ..weights.load import load_model
 

@@ -15,13 +15,13 @@ from ..host import TorchHost
 from ..media.clip import to_bytes
 from ..media.encode import write_video
 from ..media.image import write_image
-from ..media.saving import atomic, unused
 from ..pipeline.condition import Layout, Setup, condition
 from ..pipeline.direct import chosen_camera
 from ..pipeline.encoders import encoders_for
 from ..pipeline.passes import passes_for
 from ..pipeline.reference import Reference
 from ..pipeline.take import shoot
+from ..saving import atomic, unused
 from ..scene.cast import Cast
 from ..scene.maps import depth_previews, normal_picture
 from ..scene.preview import backdrop, font, overlay, to_image, to_picture

@@ -7,17 +7,17 @@ from pathlib import Path
 
 import torch
 
-from ..errors import InputError
+from ..errors import InputError, NobodyFoundError
 from ..host import Host, TorchHost
 from ..media.clip import Clip
 from ..media.encode import write_video
 from ..media.image import write_image
-from ..media.saving import atomic, unused
 from ..media.video import open_clip
 from ..metrics.identity import following_looks
 from ..metrics.pairs import PAPER, Protocol, Side, open_pair, paired, videos_in
 from ..metrics.scorecard import NAMES, OF_BOTH_CASTS, OF_PEOPLE, POSE, Scorecard
 from ..perceive.pose import add_poses
+from ..saving import atomic, unused
 from ..scene.cast import Cast
 from .flags import positive
 from .track import cast_for, tracking_arguments
@@ -87,9 +87,7 @@ def _cast(side: Side, args: argparse.Namespace, card: Scorecard, needed_by: tupl
 def _tracked(clip: Clip, args: argparse.Namespace, host: Host) -> Cast:
     try:
         cast = cast_for(clip, argparse.Namespace(**vars(args) | {"pose": "none"}), host)
-    except InputError as error:
-        if " was found in the " not in str(error):
-            raise
+    except NobodyFoundError:
         # A model that draws nobody has a score of nothing, not no score.
         return Cast.from_masks(torch.zeros(len(clip), 0, *clip.size[::-1], dtype=torch.bool), clip.fps)
     return following_looks(clip, cast, host)

@@ -6,11 +6,11 @@ from pathlib import Path
 from ..errors import InputError
 from ..host import Host, TorchHost
 from ..media.clip import Clip
-from ..media.saving import atomic, unused
 from ..media.video import open_clip
 from ..perceive.mot import mot_text
 from ..perceive.pose import ESTIMATORS, add_poses, pose_estimator
 from ..perceive.track import Tracking, track
+from ..saving import atomic, unused
 from ..scene.cast import Cast
 from ..scene.clicks import FORMS, Click, parse_clicks
 from ..scene.files import save_cast

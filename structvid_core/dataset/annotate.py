@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from ..errors import InputError, optional
+from ..errors import InputError, NobodyFoundError, optional
 from ..host import Host
 from ..media.clip import Clip
 from ..perceive.depth import DEPTH_ANYTHING, estimate_depth, normals_from_depth
@@ -86,9 +86,7 @@ class Annotator:
         if self.maker("tracker", piece.supplied) != SUPPLIED:
             try:
                 return track(piece.clip, self.host, self.recipe.tracking())
-            except InputError as error:
-                if " was found in the " not in str(error):
-                    raise
+            except NobodyFoundError:
                 return None
         cast = piece.supplied.cast.at(piece.rows, piece.clip.fps)
         ids = [person for person, seen in zip(cast.ids, cast.present().any(0), strict=True) if seen]

@@ -14,8 +14,8 @@ from ..media.cameras import write_camera
 from ..media.clip import Clip
 from ..media.encode import write_video
 from ..media.image import write_image
-from ..media.saving import atomic
 from ..media.video import open_clip
+from ..saving import atomic
 from ..scene.cast import Cast
 from ..scene.files import save_cast
 from ..scene.framing import Framing

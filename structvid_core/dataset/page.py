@@ -5,7 +5,7 @@ from html import escape
 from pathlib import Path
 from urllib.parse import quote
 
-from ..media.saving import atomic
+from ..saving import atomic
 from . import store
 from .store import Entry
 

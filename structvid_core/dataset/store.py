@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from ..errors import InputError
-from ..media.saving import atomic
+from ..saving import atomic
 
 VERSION = 1
 HEADER, PAGE, CLIPS, BROKEN, LATENTS = "dataset.json", "index.html", "clips", "broken", "latents"

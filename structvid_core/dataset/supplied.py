@@ -17,6 +17,7 @@ from ..scene.cast import Cast
 from ..scene.files import load_cast
 from ..scene.framing import Framing
 from ..scene.maps import known_depth
+from ..scene.shape import same_shape
 from ..scene.size import Size
 from .sources import COMPANIONS, Video
 
@@ -72,8 +73,7 @@ class Supplied:
 
     def _check(self, kind: str, frames: int, size: Size) -> None:
         own = self.footage.size
-        stretch = size.width * own.height / max(1, size.height * own.width)
-        if frames != len(self.footage) or abs(stretch - 1) > 0.03:
+        if frames != len(self.footage) or not all(size) or not same_shape(size, own):
             raise InputError(
                 f"{self._path(kind)} has {frames} frames of {size}, but {self.video.name} has {len(self.footage)} "
                 f"of {own}. They need the same length and shape."

@@ -13,7 +13,7 @@ from torch import Tensor
 from ..errors import InputError
 from ..host import Host
 from ..media.cameras import write_camera
-from ..media.saving import atomic, unused
+from ..saving import atomic, unused
 from ..scene.camera import CameraPath
 from ..scene.camera_time import for_clip
 from ..scene.cast import Cast

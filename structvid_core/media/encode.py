@@ -10,7 +10,7 @@ from av.container import OutputContainer
 from torch import Tensor
 
 from ..errors import InputError
-from .saving import atomic
+from ..saving import atomic
 from .sound import Soundtrack, open_sound
 
 FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}

@@ -13,10 +13,10 @@ from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 from torch import Tensor
 
 from ..errors import InputError
+from ..saving import atomic
 from ..scene.size import Size
 from .clip import flatten, to_bytes
 from .limits import PIXELS, check_pixels
-from .saving import atomic
 from .source import Source, name_of, open_file
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".gif", ".tif", ".tiff", ".bmp", ".avif")

@@ -6,7 +6,7 @@ from itertools import groupby
 
 import torch
 
-from ..errors import InputError
+from ..errors import InputError, NobodyFoundError
 from ..host import Host
 from ..media.clip import Clip
 from ..scene.cast import Cast
@@ -55,7 +55,7 @@ def track(clip: Clip, host: Host, settings: Tracking = Tracking()) -> Cast:
     tracks = _find_everyone(clip, host, settings) if settings.detect else []
     if not tracks and not settings.clicks:
         wanted = f"Nothing like {settings.prompt.strip()!r}" if settings.prompt.strip() else "Nobody"
-        raise InputError(
+        raise NobodyFoundError(
             f"{wanted} was found in the {'picture' if len(clip) == 1 else 'clip'}. Use one in which they are at least "
             f"{settings.smallest:.0%} of its height, or mark them with a click or a text prompt."
         )

@@ -7,8 +7,8 @@ from ..errors import InputError
 from ..host import Host
 from ..media.cameras import read_camera, write_camera
 from ..media.clip import Clip
-from ..media.saving import unused
 from ..perceive.odometry import Estimate, estimate_camera
+from ..saving import unused
 from ..scene.camera import CameraPath
 from ..scene.camera_time import for_clip
 from ..scene.cast import Cast

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from ..errors import InputError
-from ..media.saving import atomic
+from ..saving import atomic
 from .cast import Cast, Doubt
 from .keypoints import JOINTS
 from .size import Size

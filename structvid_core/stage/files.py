@@ -12,7 +12,7 @@ from ..host import Host
 from ..media.cameras import write_camera
 from ..media.encode import write_video
 from ..media.image import write_image
-from ..media.saving import atomic, unused
+from ..saving import atomic, unused
 from ..scene.files import save_cast
 from ..scene.preview import colour
 from .parts import Performance, in_parts, joined

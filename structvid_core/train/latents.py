@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..media.saving import atomic
 from ..pipeline.encoders import Encoders
+from ..saving import atomic
 
 
 def with_cache(encoders: Encoders, folder: Path) -> Encoders:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ..errors import InputError
-from ..media.saving import atomic
+from ..saving import atomic
 from .config import Config
 
 FORMAT = 1

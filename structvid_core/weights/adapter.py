@@ -11,7 +11,7 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from ..errors import InputError
-from ..media.saving import atomic
+from ..saving import atomic
 from .checkpoint import grow
 from .files import read_metadata, read_tensors
 from .model import Model, assemble

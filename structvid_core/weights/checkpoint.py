@@ -16,8 +16,8 @@ from ..backbone import Backbone
 from ..backbones.structural import Structural, StructuralConfig
 from ..backbones.together import Together, TogetherConfig
 from ..errors import InputError
-from ..media.saving import atomic
 from ..nn.codec import Codec, CodecConfig
+from ..saving import atomic
 from .files import read_metadata, read_tensors
 from .model import Model, assemble
 

@@ -5,9 +5,9 @@ from functools import partial
 from pathlib import Path
 
 from ...errors import InputError
+from ...saving import atomic
 from ...scene.camera import CameraPath
 from ...scene.size import Size
-from ..saving import atomic
 from .chan import read_chan, write_chan
 from .colmap import read_colmap, write_colmap
 from .nerf import read_nerf, write_nerf
