@@ -58,6 +58,12 @@ class Host(Protocol):
         """The folder that holds a helper model's files."""
 
 
+def say_on_cpu(step: str, host: Host) -> None:
+    """For a step that cannot use the host's GPU."""
+    if host.device.type != "cpu":
+        host.say(f"{step} cannot use the GPU, so it runs on the CPU.")
+
+
 class TorchHost:
     """The host of the command line and the tests. `memory` limits the bytes that it may use on the device."""
 

@@ -11,7 +11,7 @@ from PIL import Image
 from torch import Tensor
 
 from ..errors import InputError, optional
-from ..host import Download, Host
+from ..host import Download, Host, say_on_cpu
 from ..scene.cast import Cast
 from ..scene.keypoints import FACE, LEFT_EYE, NOSE, RIGHT_EYE, SEEN
 from ..scene.match import people
@@ -46,6 +46,7 @@ def face_vectors(photo: Tensor, cast: Cast, host: Host, ids: Sequence[int] = ())
     except InputError as error:
         host.say(f"There is no face vector for {people(crops)}, so likeness may suffer. {error}")
         return vectors
+    say_on_cpu("ArcFace", host)
     for person, crop in crops.items():
         pixels = (crop.movedim(-1, 0)[None] / 127.5 - 1).numpy()  # RGB: InsightFace swaps the BGR that it is given.
         vectors[ids.index(person)] = torch.from_numpy(network.run(None, {network.get_inputs()[0].name: pixels})[0][0])

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ..errors import InputError
-from ..host import Host
+from ..host import Host, say_on_cpu
 from ..media.clip import Clip
 from ..scene.cast import Cast
 from ..scene.keypoints import BODY, FACE, LEFT_HAND, RIGHT_HAND, SEEN, from_coco
@@ -47,7 +47,10 @@ def pose_estimator(name: str, host: Host) -> Estimator:
     """Call this before long work, to learn early that an estimator is missing."""
     if name not in ESTIMATORS:
         raise InputError(f"There is no pose estimator {name!r}. Choose {' or '.join(ESTIMATORS)}.")
-    return DWPose(host) if name == "dwpose" else Holistic()
+    if name == "dwpose":
+        return DWPose(host)
+    say_on_cpu("MediaPipe", host)
+    return Holistic()
 
 
 @torch.inference_mode()

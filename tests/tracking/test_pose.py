@@ -7,7 +7,7 @@ from support.standin_dwpose import save_standin
 from structvid_core.errors import InputError
 from structvid_core.media.clip import Clip
 from structvid_core.perceive.dwpose import DWPOSE
-from structvid_core.perceive.pose import add_poses
+from structvid_core.perceive.pose import add_poses, pose_estimator
 from structvid_core.scene.cast import Cast
 from structvid_core.scene.keypoints import BODY, FACE, LEFT_HAND, LEFT_SHOULDER, RIGHT_HAND, RIGHT_SHOULDER, SEEN
 
@@ -88,3 +88,12 @@ def test_two_real_people_keep_their_own_bodies_faces_and_hands(footballers, host
         assert ((joints[seen, :2] > box[:2] - 20) & (joints[seen, :2] < box[2:] + 20)).all()
         assert joints[RIGHT_SHOULDER, 0] < joints[LEFT_SHOULDER, 0]  # Both face the camera.
         assert joints[FACE][0, 0] < joints[FACE][30, 0] < joints[FACE][16, 0]
+
+
+@pytest.mark.parametrize(
+    ("device", "said"), [("cuda", ["MediaPipe cannot use the GPU, so it runs on the CPU."]), ("cpu", [])]
+)
+def test_a_step_that_cannot_use_the_gpu_says_where_it_runs(host, device, said):
+    host.device = torch.device(device)
+    pose_estimator("mediapipe", host)
+    assert host.said == said
