@@ -24,6 +24,15 @@ class Probe:
         return {"required": {name: (kind, {}) for name, kind in cls.INPUTS.items()}}
 
 
+class Sink(Probe):
+    """Makes the node before it run."""
+
+    INPUTS = {"value": "*"}  # noqa: RUF012
+
+    def run(self, value):
+        return ()
+
+
 class KeepShot(Probe):
     INPUTS = {"shot": "STRUCTVID_SHOT", "name": "STRING"}  # noqa: RUF012
 
@@ -95,4 +104,4 @@ class StillAlive(Probe):
         return {"ui": {"alive": [sum(part() is not None for part in WATCHED)]}}
 
 
-NODE_CLASS_MAPPINGS = {f"Test{node.__name__}": node for node in (KeepShot, PartlyLoaded, Watch, StillAlive)}
+NODE_CLASS_MAPPINGS = {f"Test{node.__name__}": node for node in (Sink, KeepShot, PartlyLoaded, Watch, StillAlive)}
