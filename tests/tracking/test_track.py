@@ -82,7 +82,8 @@ def test_people_marked_on_different_frames_are_both_tracked(cutouts, host):
     clip, truth = cutouts.film([(70 + 3 * frame, 240 - 3 * frame) for frame in range(7)])
     head_to_shin = (Click(0, 1, x, y) for x, y in [(0.21, 0.13), (0.22, 0.27), (0.22, 0.43), (0.2, 0.6)])
     clicks = *head_to_shin, Click(5, 2, 0.56, 0.07, corner=(0.85, 0.89))
-    assert overlap(track(clip, host, Tracking(256, clicks=clicks, detect=False)), truth).min() > GOOD
+    # At 256, points miss his thin arms and legs.
+    assert overlap(track(clip, host, Tracking(512, clicks=clicks, detect=False)), truth).min() > GOOD
 
 
 @pytest.mark.parametrize(("frames", "word"), [(1, "picture"), (2, "clip")])
