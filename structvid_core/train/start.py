@@ -1,11 +1,13 @@
 """The model that a run starts from. It is the same in every process, and again on resuming."""
 
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from ..dataset import store
 from ..errors import InputError
 from ..nn.codec import Codec, CodecConfig
 from ..scene.size import Size
@@ -53,7 +55,19 @@ def _network(config: Config, old: Any) -> Any:
     for size in config.data.sizes:
         if any(side % network.spec.cell for side in size):
             raise InputError(f"data.sizes has {Size(*size)}. This model needs multiples of {network.spec.cell}.")
+    if config.data.footage:
+        _check_maps(config.data.footage, set(network.spec.modalities) - set(old.spec.modalities))
     return network
+
+
+def _check_maps(footage: Path, branches: set[str]) -> None:
+    """A new branch that never sees its map would still be offered as trained."""
+    for name, file in (("depth", store.DEPTH), ("normal", store.NORMALS)):
+        if name in branches and not any((folder / file).exists() for folder, _ in store.entries(footage)):
+            raise InputError(
+                f"No clip in {footage} has {name} maps, so a {name} branch cannot learn. Build the dataset with them, "
+                "or take it out of model.network.spec.modalities."
+            )
 
 
 def _from_scratch(config: Config, source: Source) -> Model:

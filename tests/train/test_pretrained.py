@@ -31,10 +31,15 @@ def folder(published, tmp_path_factory):
     return write_files(tmp_path_factory.mktemp("pretrained"), files, "{role}.ckpt")
 
 
+def without_footage(recipe, changes):
+    config = read_config(recipe, changes)
+    return config.model_copy(update={"data": config.data.model_copy(update={"footage": None})})
+
+
 def test_the_papers_starting_weights_all_arrive(published, folder):
     changes = [f"model.pretrained.{name}={folder / name}.ckpt" for name in ("unet", "controlnet", "camera")]
     changes += [f"model.motion={folder / 'motion.ckpt'}", "model.network.motion=true"]
-    state = starting_point(read_config("structural-frames-sd15", changes), NO_FOOTAGE).model.backbone.state_dict()
+    state = starting_point(without_footage("structural-frames-sd15", changes), NO_FOOTAGE).model.backbone.state_dict()
 
     for net in ("denoiser", "reference"):
         for modality in ("rgb", "depth"):
@@ -64,7 +69,12 @@ def test_a_file_in_the_wrong_place_is_named(folder, names, message):
 
 
 def test_the_adapter_recipe_starts_from_camanimate(published, tmp_path):
-    config = read_config("structural-adapter", [f"model.start={write_files(tmp_path, published)}"])
+    config = without_footage("structural-adapter", [f"model.start={write_files(tmp_path, published)}"])
     start = starting_point(config, NO_FOOTAGE)
     assert (start.base_name, start.model.spec.slots, start.model.spec.modalities) == ("CamAnimate", 8, ("rgb", "depth"))
     assert start.model.backbone.pose.conv_out.weight.equal(published["pose_guider"]["conv_out.weight"])
+
+
+def test_a_new_branch_is_refused_when_the_footage_lacks_its_maps(tiny, tmp_path):
+    with pytest.raises(InputError, match="has depth maps"):
+        starting_point(read_config(tiny, ["out=a", f"data.footage={tmp_path}"]), NO_FOOTAGE)

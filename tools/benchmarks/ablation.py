@@ -119,15 +119,20 @@ def rehearsal(args: argparse.Namespace) -> None:
     table(moving, {"moving": shown}, {"copy": None} | {title: (model, trial) for title, trial in trials.items()})
 
 
+def objects(args: argparse.Namespace) -> None:
+    sets = {"object": scenes(args.scenes, [1, 2], args.frames, kind="object")}
+    table(sets, {"object": ("frame", "object")}, {"copy": None, args.model: (load_model(args.model), ON)})
+
+
 def main() -> None:
     tables: dict[str, Callable[[argparse.Namespace], None]] = {
-        f.__name__: f for f in (arms, binding, temporal, rehearsal)
+        f.__name__: f for f in (arms, binding, temporal, rehearsal, objects)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
     parser.add_argument("--scenes", type=int, default=100)
-    parser.add_argument("--model", default="rehearsal", help="for the `rehearsal` tables")
-    parser.add_argument("--frames", type=int, default=2, help="the last frames of a scene, for the `rehearsal` tables")
+    parser.add_argument("--model", default="rehearsal", help="for `rehearsal` and `objects`")
+    parser.add_argument("--frames", type=int, default=2, help="the last frames of a scene that those two generate")
     args = parser.parse_args()
     tables[args.table](args)
 
