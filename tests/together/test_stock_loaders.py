@@ -9,12 +9,14 @@ from safetensors.torch import load_file
 from support import stock
 from support.comfy import Graph, NodeError
 from support.published import assert_matches, golden
+from support.shots import columns
 from support.together import random_backbone, small_config
 
 from structvid_core.media.image import read_image, write_image
 from structvid_core.pipeline.encoders import Encoders, clip_pixels, encoders_for
 from structvid_core.pipeline.reference import Reference, encode_reference
 from structvid_core.scene.cast import Cast
+from structvid_core.scene.files import save_cast
 from structvid_core.scene.framing import Framing
 from structvid_core.scene.size import Size
 from structvid_core.weights.checkpoint import save_model
@@ -79,10 +81,10 @@ def test_preprocessing(shared, model, host):
 def job(vae):
     graph = Graph()
     image = graph.add("LoadImage", image="svd.png")[0]
-    stage = graph.add("StructVidStage", seed=1, people=2, scene="cross", frames=5, width=96, height=480, crossings=1)
+    cast = graph.add("StructVidLoadCast", file="svd.cast")[0]
     loaded = graph.add("StructVidLoadModel", model="svd-small.safetensors")[0]
     shot = graph.add(
-        "StructVidMaskPoseConditioner", model=loaded, image=image, reference=stage[2], driving=stage[3],
+        "StructVidMaskPoseConditioner", model=loaded, image=image, reference=cast, driving=cast,
         vae=graph.add("VAELoader", vae_name=vae)[0],
         clip_vision=graph.add("CLIPVisionLoader", clip_name="svd/pytorch_model.bin")[0],
         width=64, height=128, every=1, framing="stretch",
@@ -103,6 +105,7 @@ def test_the_node_path(comfy, shared, host):
     write_temporal_vae(folder / "vae/svd")
     stock.write_clip(folder / "clip_vision/svd", 1280, 32, 1024, "gelu")
     write_image(comfy.base / "input/svd.png", recorded["in.image_u8"])
+    save_cast(comfy.base / "input/svd.cast", columns(5, 2, 96, 480))
     with pytest.raises(NodeError, match="needs SVD's VAE"):
         comfy.run(job("svd/diffusion_pytorch_model.bin")[0])
     graph, latent, frames = job("svd/original.pt")

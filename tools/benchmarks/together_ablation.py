@@ -7,15 +7,20 @@ python tools/benchmarks/together_ablation.py shipped [MODEL]
 """
 
 import sys
+from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import torch
 
 from structvid_core.backbone import UNBOUND, Binding
 from structvid_core.diffusion.sample import Sampling
+from structvid_core.stage.scene import Scene
 from structvid_core.train import trial
 from structvid_core.train.config import read_config
+from structvid_core.train.loop import train
 from structvid_core.weights.load import load_model
+from structvid_core.weights.model import Model
 
 SINGLE = "runs/together-single/model.safetensors"
 ARMS = {
@@ -35,11 +40,11 @@ UNLIKE = 0.15  # the distance in RGB at which a pixel no longer shows the backdr
 
 
 @cache
-def scenes(people, count=100, **options):
+def scenes(people: int, count: int = 100, **options: Any) -> list[Scene]:
     return trial.scenes(count, [people], **{"camera": "static"} | options)
 
 
-def outline_error(results, played):
+def outline_error(results: Sequence[trial.Pictures], played: Sequence[Scene]) -> float:
     """Per cent: 1 - IoU of where the result and the truth differ from the backdrop, whatever colour they have there.
 
     No pose estimator reads figures this small. The reference shows the backdrop, so its own people are left out.
@@ -52,25 +57,23 @@ def outline_error(results, played):
     return float(100 * (1 - both / either))
 
 
-def row(name, results, played):
+def row(name: str, results: Sequence[trial.Pictures], played: Sequence[Scene]) -> None:
     scores = trial.scores(results, played)
     cells = scores["looks"], outline_error(results, played), scores["people"], scores["frame"]
     print(f"| {name} | " + " | ".join(f"{cell:.1f}" for cell in cells) + " |", flush=True)
 
 
-def tried(name, model, played, binding=UNBOUND, **options):
+def tried(name: str, model: Model, played: Sequence[Scene], binding: Binding = UNBOUND, **options: bool) -> None:
     row(name, trial.Trial(Sampling(binding=binding), **options).run(model, played), played)
 
 
-def train():
-    from structvid_core.train.loop import train as run
-
-    run(read_config("together-single"))
+def train_all() -> None:
+    train(read_config("together-single"))
     for name, changes in ARMS.items():
-        run(read_config("together-arm", [f"out=runs/together-arm-{name}", *changes]))
+        train(read_config("together-arm", [f"out=runs/together-arm-{name}", *changes]))
 
 
-def ablation():
+def ablation() -> None:
     alone, pairs, single = scenes(1, kind="dance"), scenes(2), load_model(SINGLE)
     row("one person: copy", trial.copies(alone), alone)
     tried("one person: single-person model", single, alone)
@@ -80,14 +83,14 @@ def ablation():
         tried(name, load_model(f"runs/together-arm-{name}/model.safetensors"), pairs)
 
 
-def binding():
+def binding() -> None:
     single = load_model(SINGLE)
     for people in (2, 3):
         for name, chosen in BINDINGS.items():
             tried(f"{people} people: {name}", single, scenes(people), chosen)
 
 
-def shipped(choice="rehearsal-together"):
+def shipped(choice: str = "rehearsal-together") -> None:
     model = load_model(choice)
     row("copy", trial.copies(scenes(2)), scenes(2))
     for name, chosen in (("off", UNBOUND), ("on", Binding())):
@@ -104,4 +107,4 @@ if __name__ == "__main__":
     command, *arguments = sys.argv[1:] or ["shipped"]
     if command != "train":
         print("| | Own looks, % | Outline error, % | People's PSNR | Frame PSNR |")
-    {"train": train, "ablation": ablation, "binding": binding, "shipped": shipped}[command](*arguments)
+    {"train": train_all, "ablation": ablation, "binding": binding, "shipped": shipped}[command](*arguments)
