@@ -98,6 +98,7 @@ def _without_ghost(track: Track) -> Track:
     while end + 1 in track.masks:
         end += 1
     if track.sightings[-1].frame > end and min(track.masks) <= end:
-        track.masks = {frame: mask for frame, mask in track.masks.items() if frame <= end}
+        for frame in [frame for frame in track.masks if frame > end]:
+            del track.masks[frame]
         track.doubts = {frame: why for frame, why in track.doubts.items() if frame <= end}
     return track

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from statistics import median
 
 import torch
 
@@ -25,6 +26,7 @@ from .tracks import Track, cast_of
 __all__ = ["Tracking", "correct", "track"]
 
 KEYFRAME_SECONDS = 0.5
+MINOR = 0.25  # of the largest person's area: smaller people are numbered last
 REJOINED = 0.08  # of a mask: where the way back from a repair differs by less, the frames before were right
 FIRST_SIGHTINGS = 5  # the way back starts from the clearest of these, which bounds its cost
 
@@ -49,7 +51,7 @@ class Tracking:
 
 @torch.inference_mode()
 def track(clip: Clip, host: Host, settings: Tracking = Tracking()) -> Cast:
-    """Everyone in `clip`, numbered by the frame they are first seen on and then from left to right. No poses."""
+    """Everyone in `clip`, numbered by first frame and then from left to right, with small figures last. No poses."""
     check_frames(settings.clicks, len(clip))
     _check_room(clip, 1)
     tracks = _find_everyone(clip, host, settings) if settings.detect else []
@@ -59,7 +61,7 @@ def track(clip: Clip, host: Host, settings: Tracking = Tracking()) -> Cast:
             f"{wanted} was found in the {'picture' if len(clip) == 1 else 'clip'}. Use one in which they are at least "
             f"{settings.smallest:.0%} of its height, or mark them with a click or a text prompt."
         )
-    cast = cast_of(dict(enumerate(sorted(_most_prominent(tracks, settings.most, host), key=_entrance), 1)), clip)
+    cast = cast_of(_numbered(_most_prominent(tracks, settings.most, host)), clip)
     cast = correct(clip, cast, settings.clicks, host, settings.size)
     _report(cast, host)
     return cast
@@ -133,6 +135,13 @@ def _most_prominent(tracks: list[Track], most: int, host: Host) -> list[Track]:
         return tracks
     host.say(f"Kept the {most} most prominent of {len(tracks)} people.")
     return sorted(tracks, key=lambda track: -sum(int(track.mask(frame).sum()) for frame in track.masks))[:most]
+
+
+def _numbered(tracks: list[Track]) -> dict[int, Track]:
+    """A small bystander must not take number 1 from the people whom the roles are meant for."""
+    area = {track: median(int(track.mask(frame).sum()) for frame in list(track.masks)[::8]) for track in tracks}
+    minor = MINOR * max(area.values(), default=0)
+    return dict(enumerate(sorted(tracks, key=lambda track: (area[track] < minor, *_entrance(track))), 1))
 
 
 def _entrance(track: Track) -> tuple[int, float]:

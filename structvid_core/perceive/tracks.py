@@ -1,6 +1,8 @@
 """`Track`: one person's masks while they are being worked out."""
 
-from collections.abc import Sequence
+import zlib
+from collections import UserDict
+from collections.abc import MutableMapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -24,10 +26,21 @@ class Sighting(NamedTuple):
     clarity: float  # high where the person is large, whole and alone
 
 
+class _Squeezed(UserDict):
+    """Packed masks, held compressed, so that they take next to no room beside the cast that they are copied into."""
+
+    def __setitem__(self, frame: int, mask: Tensor) -> None:
+        self.data[frame] = mask.shape, zlib.compress(mask.contiguous().numpy().data, 1)
+
+    def __getitem__(self, frame: int) -> Tensor:
+        shape, data = self.data[frame]
+        return torch.frombuffer(bytearray(zlib.decompress(data)), dtype=torch.uint8).view(shape)
+
+
 @dataclass(eq=False)
 class Track:
     size: Size
-    masks: dict[int, Tensor] = field(default_factory=dict)  # packed, by frame; none where the person is unseen
+    masks: MutableMapping[int, Tensor] = field(default_factory=_Squeezed)  # packed, by frame; none where unseen
     sightings: list[Sighting] = field(default_factory=list)
     repairs: list[int] = field(default_factory=list)  # keyframes on which the detector put its mask right
     doubts: dict[int, str] = field(default_factory=dict)
@@ -65,7 +78,7 @@ def footage_of(cast: Cast, clip: Clip) -> Clip:
 
 
 def tracks_of(cast: Cast) -> dict[int, Track]:
-    """By id. Their masks are views of the cast's: replace them, never change them."""
+    """By id."""
     tracks = {person: Track(cast.size) for person in cast.ids}
     for frame, column in cast.present().nonzero().tolist():
         tracks[cast.ids[column]].masks[frame] = cast.masks[frame, column]
@@ -75,12 +88,12 @@ def tracks_of(cast: Cast) -> dict[int, Track]:
 
 
 def cast_of(tracks: dict[int, Track], clip: Clip) -> Cast:
-    """A cast with no poses. The tracks give up their masks to it, so that their memory is freed as it fills."""
+    """A cast with no poses."""
     # numpy's zeros take no memory until they are written to.
     masks = torch.from_numpy(np.zeros((len(clip), len(tracks), clip.size.height, -(-clip.size.width // 8)), np.uint8))
     for column, track in enumerate(tracks.values()):
-        for frame in list(track.masks):
-            masks[frame, column] = track.masks.pop(frame)
+        for frame, mask in track.masks.items():
+            masks[frame, column] = mask
     doubts = sorted(Doubt(frame, person, why) for person in tracks for frame, why in tracks[person].doubts.items())
     return Cast(tuple(tracks), masks, torch.zeros(*masks.shape[:2], JOINTS, 3), clip.size, clip.fps, tuple(doubts))
 
