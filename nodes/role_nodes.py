@@ -131,7 +131,7 @@ class ComposeReference(io.ComfyNode):
             photo, cast = sockets.get(f"photo_{n}"), sockets.get(f"cast_{n}")
             if (photo is None) != (cast is None):
                 raise InputError(f"Connect both photo_{n} and cast_{n}, or neither.")
-            if cast is not None:
+            if photo is not None and cast is not None:
                 photos.append((Clip.from_images(photo).frame(0), cast))
         scenery = None if background is None else Clip.from_images(background).frame(0)
         picture, cast = compose(photos, parse_heights(heights, len(photos)), Size(width, height), scenery, host.say)

@@ -1,6 +1,7 @@
 """Stage."""
 
 from functools import partial
+from typing import Literal
 
 from comfy_api.latest import io
 
@@ -59,7 +60,7 @@ class Stage(io.ComfyNode):
     ) -> io.NodeOutput:
         host, size = ComfyHost(), Size(width, height)
         check_extent(size, frames, held=True)
-        path = "random" if camera is None else fitted(camera, frames, size, host.say)
+        path: CameraPath | Literal["random"] = "random" if camera is None else fitted(camera, frames, size, host.say)
         performance = partial(
             make_scene, seed, people=people, frames=frames, kind=scene, size=size, camera=path, crossings=crossings
         )

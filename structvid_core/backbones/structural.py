@@ -117,7 +117,9 @@ class Structural(Backbone):
         if self.spec.slots:
             control = control + self.identity(inputs.by_slot(covered, shots, self.spec.slots).to(z), reference=True)
         bank: dict[nn.Module, Tensor] = {}
-        tokens = {layer: layer.remember(embedding) for _, layer in layers.values() if isinstance(layer, Transformer)}
+        tokens: dict[nn.Module, Remembered] = {
+            layer: layer.remember(embedding) for _, layer in layers.values() if isinstance(layer, Transformer)
+        }
         context = Context(net.embed_time(torch.zeros(1), z), tokens, tags, bank=bank)
         x, skips = net.trunk(z, control, context)
         if self.config.attends[0]:

@@ -31,7 +31,8 @@ def attend(query: Tensor, key: Tensor, value: Tensor, asks: Tensor | None = None
         spare = -(width + asks.shape[-1]) % 8  # fused kernels want a multiple of 8
         query, key = _widened(query, asks, spare), _widened(key, bars / scale, spare)
         value = functional.pad(value, (0, query.shape[-1] - width))
-    out = _scaled_dot_product(*(t.flatten(0, -4).transpose(1, 2) for t in (query, key, value)), scale=scale)
+    q, k, v = (part.flatten(0, -4).transpose(1, 2) for part in (query, key, value))
+    out = _scaled_dot_product(q, k, v, scale)
     return out.transpose(1, 2)[..., :width].reshape(*query.shape[:-2], -1)
 
 

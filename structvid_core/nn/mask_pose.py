@@ -1,6 +1,7 @@
 """StableAnimator's PoseNet, and DanceTogether's MaskPoseAdapter, which joins each person's pose to their masks."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -70,7 +71,7 @@ class MaskPoseAdapter(nn.Module):
         """
         identities = torch.cat([faces, seats.amax(1)], -1)
         who = self.who(identities)[:, None, :, None, None]
-        joined = sliced(lambda *parts: self.frames(*parts, who), poses, masks, seats)
+        joined = sliced(partial(self.frames, who=who), poses, masks, seats)
         return joined + torch.einsum("bfnhw,bnc->bfhwc", origins, self.whence(identities))
 
     def frames(self, poses: Tensor, masks: Tensor, seats: Tensor, who: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ NAME = "CamAnimate"
 REPO = "zhenzhiwang/humanvid"
 LINK = f"https://huggingface.co/{REPO}"
 # In order of precedence: a denoiser that also holds motion weights wins, as in the original.
-ROLES = ("motion_module", "denoising_unet", "reference_unet", "pose_guider", "camera_pose_encoder")
+ROLES: tuple[str, ...] = ("motion_module", "denoising_unet", "reference_unet", "pose_guider", "camera_pose_encoder")
 
 _SD: Rules = (
     *UNET,
