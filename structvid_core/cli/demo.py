@@ -38,7 +38,7 @@ MOVE = "orbit:20"
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, default=Path("out/demo"), help="the folder to write; earlier work is kept")
-    parser.add_argument("--seed", type=int, default=0, help="another seed gives other figures on another set")
+    parser.add_argument("--seed", type=int, default=4, help="another seed gives other figures on another set")
     parser.add_argument("--model", default="rehearsal", help="a name, a file or a folder")
 
 
