@@ -1,6 +1,6 @@
 """DanceTogether's ablation on the stage, binding on a model without identities, and the shipped model's scores.
 
-python tools/benchmarks/together_ablation.py train      # runs/together-single, then each arm
+python tools/benchmarks/together_ablation.py train      # the codec, the single-person model, then each arm
 python tools/benchmarks/together_ablation.py ablation
 python tools/benchmarks/together_ablation.py binding
 python tools/benchmarks/together_ablation.py shipped [MODEL]
@@ -68,6 +68,7 @@ def tried(name: str, model: Model, played: Sequence[Scene], binding: Binding = U
 
 
 def train_all() -> None:
+    train(read_config("together-codec"))
     train(read_config("together-single"))
     for name, changes in ARMS.items():
         train(read_config("together-arm", [f"out=runs/together-arm-{name}", *changes]))
