@@ -67,11 +67,21 @@ class Passes:
         for frame, normals in enumerate(self._known_normals()):
             unknown = normals.norm(dim=-1, keepdim=True) < 0.5
             if unknown.any():
-                normals = normals_from_depth(self.depth[frame], intrinsics[frame]).where(unknown, normals)
+                normals = normals_from_depth(self._surface(frame), intrinsics[frame]).where(unknown, normals)
                 if not said:
                     self.host.say(f"Normals were derived from depth{'' if unknown.all() else ' where none are known'}.")
                     said = True
             yield torch.nn.functional.normalize(normals, dim=-1)
+
+    def _surface(self, frame: int) -> Tensor:
+        """A rehearsal's enlarged depth ripples from cell to cell, which would show as a grid in its slopes."""
+        setup, depth = self.take.setup, self.depth[frame]
+        if self.given_depth is not None or setup.generated == setup.size:
+            return depth
+        reach = round(setup.spec.cell * setup.size.width / setup.generated.width) // 2
+        for box, margin in (((2 * reach + 1, 1), (reach, 0)), ((1, 2 * reach + 1), (0, reach))):
+            depth = torch.nn.functional.avg_pool2d(depth[None], box, 1, margin, count_include_pad=False)[0]
+        return depth
 
     def _known_normals(self) -> Iterator[Tensor]:
         """Zero where unknown. A model learns normals only inside people."""
