@@ -166,3 +166,11 @@ def test_any_length_and_any_size(host, config, frames):
     odd = Shot(shot.latents[..., :3, :7], shot.embedding, cast.at([0]), cast, shot.camera)
     made = sample(random_backbone(config), [odd], host, Sampling())
     assert made.shape == (1, 1, frames, 4, 3, 7) and made.isfinite().all()
+
+
+@pytest.mark.parametrize("config", [BASE, SLOTS])
+def test_half_precision_stays_close(host, config):
+    backbone, shots = random_backbone(config), [random_shot(config, 2, 2), random_shot(config, 2, 3)]
+    exact = sample(backbone, shots, host, Sampling(steps=1))
+    host.dtype = torch.float16
+    assert_close(sample(backbone.half(), shots, host, Sampling(steps=1)), exact, atol=0.05, rtol=0)
