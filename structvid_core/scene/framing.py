@@ -91,9 +91,11 @@ class Framing:
     def image(self, pixels: Tensor) -> Tensor:
         """`[H,W,C]`, uint8 (resized with Lanczos) or float (bilinear). Padding repeats the picture's edge."""
         if pixels.dtype == torch.uint8:
-            resized = torch.from_numpy(
-                np.array(Image.fromarray(pixels.numpy()).resize(self.scaled, Image.Resampling.LANCZOS))
-            )
+            picture = Image.fromarray(pixels.numpy())
+            # Pillow 13 starts with the rows of a picture that is squashed this much, and earlier ones do not.
+            if picture.height * self.scaled.width > 2 * picture.width * self.scaled.height:
+                picture = picture.resize((picture.width, self.scaled.height), Image.Resampling.LANCZOS)
+            resized = torch.from_numpy(np.array(picture.resize(self.scaled, Image.Resampling.LANCZOS)))
         else:
             planes = pixels.movedim(-1, 0)[None]
             resized = torch.nn.functional.interpolate(planes, self.scaled[::-1], mode="bilinear", antialias=True)

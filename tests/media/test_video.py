@@ -108,7 +108,7 @@ def test_hdr_looks_like_the_standard_picture(tmp_path, curve):
 
     path = film(
         tmp_path / "a.mov", [(signal * 65535).astype(np.uint16)], pixels="yuv420p10le", setup=tagged,
-        convert={"dst_colorspace": "BT2020", "dst_color_range": "MPEG"}, options={"qp": "0"},
+        convert={"dst_colorspace": 9, "dst_color_range": "MPEG"}, options={"qp": "0"},
     )  # fmt: skip
     assert close(open_clip(path).frame(0), card(30), within=8)
 

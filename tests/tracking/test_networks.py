@@ -56,7 +56,8 @@ def test_a_text_prompt_runs_through_a_narrow_random_grounding_dino(host, tmp_pat
             detect.detector(host, text, 256)(picture) for text in ("Robot, dog", "robot. dog.", "dog")
         )
     assert len(found.boxes) and (found.boxes[:, 2:] > found.boxes[:, :2]).all() and found.boxes.max() <= 1
-    assert torch.equal(found.boxes, same.boxes) and not torch.equal(found.boxes, other.boxes)
+    assert torch.equal(found.boxes, same.boxes) and torch.equal(found.scores, same.scores)
+    assert not torch.equal(found.scores, other.scores)
 
 
 def test_a_damaged_download_is_named(host, tmp_path):
