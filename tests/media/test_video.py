@@ -106,10 +106,13 @@ def test_hdr_looks_like_the_standard_picture(tmp_path, curve):
     def tagged(stream):
         stream.colorspace, stream.color_primaries, stream.color_trc = 9, 9, 16 if curve == "pq" else 18
 
+    # BT.2020's matrix in limited range, which PyAV 17 cannot apply.
+    luma = signal @ [0.2627, 0.678, 0.0593]
+    chroma = (signal[..., [2, 0]] - luma[..., None]) / [1.8814, 1.4746]
+    planes = (256 * np.dstack([16 + 219 * luma, 128 + 224 * chroma])).astype(np.uint16)
     path = film(
-        tmp_path / "a.mov", [(signal * 65535).astype(np.uint16)], pixels="yuv420p10le", setup=tagged,
-        convert={"dst_colorspace": 9, "dst_color_range": "MPEG"}, options={"qp": "0"},
-    )  # fmt: skip
+        tmp_path / "a.mov", [planes], pixels="yuv420p10le", setup=tagged, given="yuv444p16le", options={"qp": "0"}
+    )
     assert close(open_clip(path).frame(0), card(30), within=8)
 
 

@@ -33,7 +33,7 @@ def cards(count):
 
 def film(
     path, pictures, fps=30, *, codec="libx264", pixels="yuv420p", times=None, setup=None, convert=None, sound=None,
-    options=None, container=None,
+    options=None, container=None, given=None,
 ):  # fmt: skip
     """`times` are in seconds. `sound` is `(codec, rate, layout, samples [C,T], start)`."""
     with path.open("wb+") as file, av.open(file, "w", container_options=container or {}) as output:
@@ -47,7 +47,7 @@ def film(
         audio = sound and output.add_stream(sound[0], rate=sound[1], layout=sound[2])
         for index, picture in enumerate(map(np.ascontiguousarray, pictures)):
             kind = "rgb48le" if picture.dtype == np.uint16 else "rgba" if picture.shape[-1] == 4 else "rgb24"
-            frame = av.VideoFrame.from_ndarray(picture, kind).reformat(format=pixels, **(convert or {}))
+            frame = av.VideoFrame.from_ndarray(picture, given or kind).reformat(format=pixels, **(convert or {}))
             if times is not None:
                 frame.pts, frame.time_base = round(times[index] * 6000), Fraction(1, 6000)
             output.mux(video.encode(frame))

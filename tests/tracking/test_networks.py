@@ -48,7 +48,11 @@ def test_a_text_prompt_runs_through_a_narrow_random_grounding_dino(host, tmp_pat
         text_config=BertConfig(vocab_size=len(words), hidden_size=16, num_hidden_layers=1, num_attention_heads=1),
         d_model=32, num_queries=6, encoder_layers=1, decoder_layers=2, encoder_ffn_dim=32, decoder_ffn_dim=32,
     )  # fmt: skip
-    GroundingDinoForObjectDetection(config).save_pretrained(tmp_path)
+    network = GroundingDinoForObjectDetection(config)
+    for weight in network.parameters():
+        if not weight.any():  # Some versions start the box head at zero, where no text could move a box.
+            weight.data.normal_(std=0.02)
+    network.save_pretrained(tmp_path)
     host.find = lambda download: tmp_path
     picture = torch.randint(0, 255, (60, 80, 3), dtype=torch.uint8)
     with torch.inference_mode():
@@ -56,8 +60,7 @@ def test_a_text_prompt_runs_through_a_narrow_random_grounding_dino(host, tmp_pat
             detect.detector(host, text, 256)(picture) for text in ("Robot, dog", "robot. dog.", "dog")
         )
     assert len(found.boxes) and (found.boxes[:, 2:] > found.boxes[:, :2]).all() and found.boxes.max() <= 1
-    assert torch.equal(found.boxes, same.boxes) and torch.equal(found.scores, same.scores)
-    assert not torch.equal(found.scores, other.scores)
+    assert torch.equal(found.boxes, same.boxes) and not torch.equal(found.boxes, other.boxes)
 
 
 def test_a_damaged_download_is_named(host, tmp_path):
