@@ -35,7 +35,7 @@ class Denoiser:
             self.controls[window] = {name: value.cpu() for name, value in control.items()}
         return control
 
-    def velocity(self, z: Tensor, level: Level, after_window: Callable[[], None], *, guided: bool = True) -> Tensor:
+    def velocity(self, z: Tensor, level: Level, after_window: Callable[[], None]) -> Tensor:
         """From and to float32 `[B,M,F,C,h,w]`."""
         total, weight = torch.zeros_like(z), z.new_zeros(z.shape[2], 1, 1, 1)
         for window in self.windows:
@@ -43,7 +43,7 @@ class Denoiser:
             part, control = z[:, :, frames], self.control(window)
             # One pass after the other: a batch of both would double the memory and save no time.
             v = self.backbone.velocity(part, level, self.memory, control).float()
-            if guided and self.blank is not None:
+            if self.blank is not None:
                 v = self.backbone.velocity(part, level, self.blank, control).float().lerp(v, self.guidance)
             weights = z.new_tensor(window.weights).view(-1, 1, 1, 1)
             total.index_add_(2, frames, v * weights)

@@ -1,6 +1,5 @@
 """The sampler, for every backbone."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -32,7 +31,6 @@ class Sampling:
     binding: Binding = field(default_factory=Binding)
     denoise: float = 1.0  # how much of the schedule runs when there is a start latent
     multistep: bool = False
-    guided: float = 1.0  # the share of steps, from the first, that get guidance
     sigmas: tuple[float, ...] | None = None  # ratios of noise to signal, in place of the model's schedule
     sampler: Foreign | None = None  # in place of DDIM
     tuned: bool | None = None  # whether layers are compiled; None where that pays
@@ -46,9 +44,9 @@ class Sampling:
             raise InputError("The sigmas need at least one step, and only the last may be zero.")
 
     def fast(self, spec: Spec) -> "Sampling":
-        """An approximation at a third of the cost: fewer steps of second order, with guidance on the early ones."""
+        """An approximation at under a third of the cost: fewer steps, of second order."""
         steps = self.steps or spec.steps
-        return replace(self, steps=min(steps, max(4, round(steps * 0.36))), multistep=True, guided=0.6)
+        return replace(self, steps=min(steps, max(4, round(steps * 0.3))), multistep=True)
 
     def schedule(self, spec: Spec) -> list[Step]:
         if self.sigmas:
@@ -105,10 +103,9 @@ def sample(
         host.tick(min(done, total - 1), total)  # A foreign sampler may ask more than once a step.
 
     def predict(z: Tensor, level: Level) -> Tensor:
-        guided = sampling.guided == 1 or done < math.ceil(sampling.guided * len(steps)) * len(cuts)
         load(*stepping)  # A preview may have run another network since the last step.
         with tuning(tuned, host.say):
-            v = denoiser.velocity(z, level, tick, guided=guided)
+            v = denoiser.velocity(z, level, tick)
         if preview is not None:
             middle = (0, 0, z.shape[2] // 2)
             host.tick(min(done, total - 1), total, preview(mix(z[middle], -v[middle], level)))

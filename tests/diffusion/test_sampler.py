@@ -95,7 +95,7 @@ def test_fast_runs_under_a_third_of_the_passes(host):
     backbone = random_backbone(config)
     backbone.denoiser.register_forward_hook(lambda *_: passes.append(1))
     sample(backbone, [random_shot(config, 1, 1)], host, Sampling().fast(config.spec))
-    assert len(passes) == 11 + 7
+    assert len(passes) == 2 * 9
 
 
 def gaussian(z, level):
