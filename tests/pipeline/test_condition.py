@@ -49,11 +49,11 @@ def test_an_odd_size_is_padded_and_cropped_back(host):
 
 
 def test_only_the_chosen_person_is_animated_in_every_window(host):
-    driving = columns(9, 2)
+    driving = columns(48, 2)
     model, setup = prepared(host, driving.only([2]), Layout(64, 32))
     moved = replace(driving, keypoints=driving.keypoints * torch.tensor([0.5, 1])[:, None, None])
     takes = [
-        shoot(model, each, host, Sampling()).latents
+        shoot(model, each, host, Sampling(steps=1, window=24)).latents
         for each in (setup, *(prepared(host, moved.only(who), Layout(64, 32))[1] for who in ([2], [1, 2])))
     ]
     assert torch.equal(takes[0], takes[1]), "the other dancer's pose does not matter"

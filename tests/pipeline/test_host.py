@@ -113,10 +113,10 @@ def test_a_missing_modality_blocks_only_the_node_that_uses_it(comfy, small):
 
 
 def test_cancel_stops_the_sampler_and_unloading_frees_the_model(comfy, small):
-    graph, model, shot = staged(small, frames=40)
+    graph, model, shot = staged(small, frames=8)
     graph.add("TestWatch", model=model)
-    graph.add("TestKeepShot", shot=shot, name="ready")
-    comfy.run(graph)
+    for seed in range(3):
+        latent_of(comfy, graph, graph.sampler(model, shot, seed=seed)[1])
     take = graph.sampler(model, shot, steps=1000)
     graph.add("SaveLatent", samples=take[1], filename_prefix="never")
     prompt = comfy.queue(graph)
