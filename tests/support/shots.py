@@ -26,10 +26,10 @@ def small_config(**spec):
     return StructuralConfig(spec, **shape, embedding=8, pose_widths=(4, 4, 8, 8), camera_layers=1)
 
 
-def random_backbone(config):
+def random_backbone(config, kind=Structural):
     """With no layer left at zero, so that every part counts."""
     torch.manual_seed(0)
-    backbone = Structural(config).requires_grad_(False)
+    backbone = kind(config).requires_grad_(False)
     for parameter in backbone.parameters():
         if not parameter.any():
             parameter.normal_(std=0.1)

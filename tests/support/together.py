@@ -16,13 +16,7 @@ def small_config(**spec):
 
 
 def random_backbone(config):
-    """With no layer left at zero, so that every part counts."""
-    torch.manual_seed(0)
-    backbone = Together(config).requires_grad_(False)
-    for parameter in backbone.parameters():
-        if not parameter.any():
-            parameter.normal_(std=0.1)
-    return backbone
+    return shots.random_backbone(config, Together)
 
 
 def random_shot(config, frames, people):

@@ -36,7 +36,7 @@ def test_what_is_missing_or_wrong_is_said_before_tracking(shared, tmp_path, monk
 
 @pytest.mark.slow
 def test_a_street_with_late_entrants_meets_its_scores(shared, tmp_path):
-    scores = runpy.run_path(ROOT / "tools/benchmarks/track_scores.py")["scores"]
+    scores = runpy.run_path(str(ROOT / "tools/benchmarks/track_scores.py"))["scores"]
     street, mot = shared / "clips/tud-stadtmitte", tmp_path / "x.txt"
     flags = ["--every", "6", "--track-size", "512", "--pose", "none", "--out", str(tmp_path / "x.cast")]
     assert main(["track", str(street / "video.mp4"), "--mot", str(mot), *flags]) == 0
