@@ -35,19 +35,23 @@ def lined_up(shot: Shot) -> Cast:
     return shot.reference.only([*shot.driving.ids, *(i for i in shot.reference.ids if i not in shot.driving.ids)])
 
 
-def slots_of(shot: Shot, slots: int) -> list[int]:
-    """The model slots of the `lined_up` people. Bystanders take spare slots while these last."""
-    taken = list(shot.slots or range(len(shot.driving.ids)))
-    return [*taken, *(slot for slot in range(slots) if slot not in taken)][: len(shot.reference.ids)]
+def seats(shots: Sequence[Shot], slots: int, counts: Sequence[int]) -> Tensor:
+    """`[B,N,slots]`: a one-hot slot for each shot's first `counts` of the `lined_up` people, and zeros for the rest.
+
+    Bystanders take spare slots while these last.
+    """
+    out = torch.zeros(len(shots), max(counts), slots)
+    for rows, shot, count in zip(out, shots, counts, strict=True):
+        taken = list(shot.slots or range(len(shot.driving.ids)))
+        chosen = [*taken, *(slot for slot in range(slots) if slot not in taken)][: min(count, len(shot.reference.ids))]
+        rows[range(len(chosen)), chosen] = 1
+    return out
 
 
 def by_slot(covered: Tensor, shots: Sequence[Shot], slots: int) -> Tensor:
     """Coverage `[B,F,N,h,w]` as `[B,F,h,w,slots]`."""
-    seats = torch.zeros(len(shots), covered.shape[2], slots)
-    for seat, shot in zip(seats, shots, strict=True):
-        chosen = slots_of(shot, slots)[: len(seat)]
-        seat[range(len(chosen)), chosen] = 1
-    return torch.einsum("bfnhw,bns->bfhws", covered, seats.to(covered))
+    seated = seats(shots, slots, [covered.shape[2]] * len(shots))
+    return torch.einsum("bfnhw,bns->bfhws", covered, seated.to(covered))
 
 
 def tags_by_level(covered: Tensor, shots: Sequence[Shot], levels: int, run: Run) -> dict[int, Tensor]:

@@ -47,8 +47,7 @@ def own_skeletons(casts: Sequence[Cast], frames: Sequence[int], spec: Spec, run:
 
 def seats(shots: Sequence[Shot], slots: int) -> Tensor:
     """`[B,N,slots]`: each driving person's slot as a one-hot row."""
-    rows = [torch.eye(slots)[inputs.slots_of(shot, slots)[: len(shot.driving.ids)]] for shot in shots]
-    return filled_up(rows, max(map(len, rows)))
+    return inputs.seats(shots, slots, [len(shot.driving.ids) for shot in shots])
 
 
 def presence(bodies: Tensor, joints: Tensor) -> Tensor:

@@ -26,6 +26,12 @@ SIDES = range(16, 2049)  # of the output, in pixels
 REHEARSAL_SIDE = 512  # the long side that a rehearsal is enlarged to, unless a size is given
 
 
+def _check_sides(width: int, height: int) -> None:
+    for name, side in (("width", width), ("height", height)):
+        if side and side not in SIDES:
+            raise InputError(f"The {name} is {side}. Use {SIDES[0]} to {SIDES[-1]}, or 0 to follow the clip.")
+
+
 @dataclass(frozen=True)
 class Layout:
     """The output's size and rate. Zeros are decided from the clip and the model."""
@@ -36,15 +42,13 @@ class Layout:
     stretch: bool = False  # distort the reference to the output's shape, as the original pipelines do
 
     def __post_init__(self) -> None:
-        for name, side in (("width", self.width), ("height", self.height)):
-            if side and side not in SIDES:
-                raise InputError(f"The {name} is {side}. Use {SIDES[0]} to {SIDES[-1]}, or 0 to follow the clip.")
+        _check_sides(self.width, self.height)
 
     def size(self, clip: Size, model: Model) -> Size:
         if self.width or self.height:
             aspect = clip.width / clip.height
             size = Size(self.width or round(self.height * aspect), self.height or round(self.width / aspect))
-            Layout(*size)
+            _check_sides(*size)
             return size
         return _with_area(clip, model.spec.pixels, model.spec.cell) if not model.codec else _enlarged(clip)
 
@@ -71,7 +75,6 @@ class Setup:
     size: Size  # of the output
     generated: Size  # the part of the shot's canvas that becomes the output
     picture: Tensor  # the framed reference, uint8 at the output's size
-    reference: Cast  # and its people
     cast: Cast  # the driving people, at the output's size
     camera: CameraPath  # with the output's intrinsics
 
@@ -113,7 +116,7 @@ def condition(
     shot = Shot(latents, embedding, to_photo.cast(actors), to_clip.cast(driving), to_clip.camera(path), faces)
     cast = shot.driving if to_clip == on_clip else on_clip.cast(driving)
     picture = on_photo.image(reference.photo)
-    return Setup(shot, spec, encoders, size, generated, picture, on_photo.cast(actors), cast, on_clip.camera(path))
+    return Setup(shot, spec, encoders, size, generated, picture, cast, on_clip.camera(path))
 
 
 def _check_cast(driving: Cast, model: Model, host: Host) -> None:
