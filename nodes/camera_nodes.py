@@ -3,12 +3,12 @@
 from comfy_api.latest import io
 from torch import Tensor
 
+from ..structvid_core.camera.moves import DISTANCE, EASINGS, LARGEST, MOVES, Move, parse_keys
+from ..structvid_core.camera.path import SENSOR_MM, CameraPath
+from ..structvid_core.cast.cast import Cast
+from ..structvid_core.draw.camera_sheet import camera_sheet, described, loses_people
 from ..structvid_core.media.clip import Clip
-from ..structvid_core.pipeline.direct import camera_for
-from ..structvid_core.scene.camera import SENSOR_MM, CameraPath
-from ..structvid_core.scene.camera_sheet import camera_sheet, described, loses_people
-from ..structvid_core.scene.cast import Cast
-from ..structvid_core.scene.moves import DISTANCE, EASINGS, LARGEST, MOVES, Move, parse_keys
+from ..structvid_core.pipeline.camera_choice import camera_for
 from ..structvid_core.scene.reproject import moved_cast
 from .host import ComfyHost
 from .sockets import CAMERA, CAST

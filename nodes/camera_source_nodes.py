@@ -6,13 +6,13 @@ from typing import Any
 from comfy_api.latest import Input, io
 from torch import Tensor
 
-from ..structvid_core.media.cameras import FORMATS, SUFFIXES, camera_sources, read_camera
-from ..structvid_core.media.cameras.stock import from_da3, from_load3d
+from ..structvid_core.camera.formats import FORMATS, SUFFIXES, camera_sources, read_camera
+from ..structvid_core.camera.formats.stock import from_da3, from_load3d
+from ..structvid_core.camera.path import CameraPath
+from ..structvid_core.cast.cast import Cast
 from ..structvid_core.media.clip import STILL_FPS
-from ..structvid_core.perceive.odometry import estimate_camera
-from ..structvid_core.pipeline.direct import save_camera, trusted
-from ..structvid_core.scene.camera import CameraPath
-from ..structvid_core.scene.cast import Cast
+from ..structvid_core.perceive.odometry.estimate import estimate_camera
+from ..structvid_core.pipeline.camera_choice import save_camera, trusted
 from .camera_nodes import CATEGORY, camera_outputs, easing_input, shown
 from .host import ComfyHost
 from .paths import file_problem, fingerprint, input_choices, input_file, output_name, output_path

@@ -4,12 +4,12 @@ from typing import Any
 
 from comfy_api.latest import io
 
+from ..structvid_core.cast.cast import Cast
+from ..structvid_core.cast.files import SUFFIX, load_cast, save_cast
+from ..structvid_core.cast.openpose import read_keypoints
+from ..structvid_core.cast.roles import people
 from ..structvid_core.errors import InputError
-from ..structvid_core.scene.cast import Cast
-from ..structvid_core.scene.files import SUFFIX, load_cast, save_cast
-from ..structvid_core.scene.match import people
-from ..structvid_core.scene.openpose import read_keypoints
-from ..structvid_core.scene.size import Size
+from ..structvid_core.size import Size
 from .host import ComfyHost
 from .paths import file_problem, fingerprint, input_choices, input_file, output_name, output_path
 from .sockets import CAST

@@ -7,15 +7,15 @@ import torch
 from comfy_api.latest import Input, io
 from torch import Tensor
 
+from ..structvid_core.cast.cast import Cast
+from ..structvid_core.cast.imports import cast_from_masks, cast_from_tracks
+from ..structvid_core.cast.openpose import to_openpose
+from ..structvid_core.cast.roles import people as listed
+from ..structvid_core.draw import render
 from ..structvid_core.errors import InputError
 from ..structvid_core.media.clip import STILL_FPS
-from ..structvid_core.scene import render
-from ..structvid_core.scene.cast import Cast
-from ..structvid_core.scene.imports import cast_from_masks, cast_from_tracks
-from ..structvid_core.scene.match import people as listed
-from ..structvid_core.scene.openpose import to_openpose
-from .behind import behind, behind_inputs
 from .host import ComfyHost
+from .preview_footage import behind, behind_inputs
 from .sockets import CAST
 
 

@@ -3,10 +3,10 @@
 from comfy_api.latest import Input, io
 from torch import Tensor
 
+from ..structvid_core.cast.cast import Cast
 from ..structvid_core.media.clip import STILL_FPS, Clip
 from ..structvid_core.metrics.identity import check_identities
 from ..structvid_core.metrics.verdict import report, strip
-from ..structvid_core.scene.cast import Cast
 from .host import ComfyHost
 from .sockets import CAST, footage, footage_inputs
 

@@ -5,11 +5,11 @@ from typing import Any
 from comfy_api.latest import Input, io
 from torch import Tensor
 
+from ..structvid_core.camera.path import CameraPath
+from ..structvid_core.cast.cast import Cast
 from ..structvid_core.media.clip import Clip
 from ..structvid_core.pipeline.condition import SIDES, Layout, condition
 from ..structvid_core.pipeline.reference import Reference
-from ..structvid_core.scene.camera import CameraPath
-from ..structvid_core.scene.cast import Cast
 from ..structvid_core.weights.model import Model
 from .encoders import stock_encoders
 from .host import ComfyHost

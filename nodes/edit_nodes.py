@@ -10,14 +10,15 @@ import folder_paths
 from comfy_api.latest import Input, io
 from torch import Tensor
 
+from ..structvid_core.cast import clicks as clicking
+from ..structvid_core.cast import edit
+from ..structvid_core.cast.cast import Cast
+from ..structvid_core.draw import editor_pages as reel
 from ..structvid_core.errors import InputError
 from ..structvid_core.media.clip import Clip
-from ..structvid_core.perceive.track import Tracking, correct
-from ..structvid_core.scene import clicks as clicking
-from ..structvid_core.scene import edit, reel
-from ..structvid_core.scene.cast import Cast
-from .behind import behind, behind_inputs
+from ..structvid_core.perceive.tracker.track import Tracking, correct
 from .host import ComfyHost
+from .preview_footage import behind, behind_inputs
 from .sockets import CAST
 
 

@@ -3,10 +3,10 @@
 from comfy_api.latest import io
 from torch import Tensor
 
+from ..structvid_core.camera.path import CameraPath
+from ..structvid_core.cast.cast import Cast
 from ..structvid_core.export.passes import save_passes
 from ..structvid_core.media.clip import STILL_FPS
-from ..structvid_core.scene.camera import CameraPath
-from ..structvid_core.scene.cast import Cast
 from ..structvid_core.scene.maps import CONVENTIONS, supplied_normals
 from .host import ComfyHost
 from .paths import output_name, output_path

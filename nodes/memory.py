@@ -3,7 +3,7 @@
 import psutil
 
 from ..structvid_core.errors import InputError
-from ..structvid_core.scene.size import Size
+from ..structvid_core.size import Size
 
 
 def check_memory(frames: int, size: Size, channels: int, remedy: str) -> None:

@@ -5,18 +5,18 @@ from typing import Any
 from comfy_api.latest import Input, io
 from torch import Tensor
 
+from ..structvid_core.cast.cast import Cast
+from ..structvid_core.cast.retarget.fit import retarget, say_scale
+from ..structvid_core.cast.roles import choose_roles, with_roles
+from ..structvid_core.draw.editor_pages import cards
+from ..structvid_core.draw.preview import overlay
+from ..structvid_core.draw.role_sheet import role_sheet, thumbnails
 from ..structvid_core.errors import InputError
 from ..structvid_core.media.clip import Clip
-from ..structvid_core.scene.cast import Cast
 from ..structvid_core.scene.compose import compose, parse_heights
-from ..structvid_core.scene.match import choose_roles, with_roles
-from ..structvid_core.scene.preview import overlay
-from ..structvid_core.scene.reel import cards
-from ..structvid_core.scene.retarget import retarget, say_scale
-from ..structvid_core.scene.sheet import role_sheet, thumbnails
-from ..structvid_core.scene.size import Size
-from .behind import behind, behind_inputs
+from ..structvid_core.size import Size
 from .host import ComfyHost
+from .preview_footage import behind, behind_inputs
 from .sockets import CAST
 
 PHOTOS = range(1, 7)

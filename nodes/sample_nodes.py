@@ -6,7 +6,7 @@ from comfy_api.latest import io
 from comfy_execution.graph_utils import ExecutionBlocker
 from torch import Tensor
 
-from ..structvid_core.backbone import UNBOUND, Binding, Modality
+from ..structvid_core.diffusion.interface import UNBOUND, Binding, Modality
 from ..structvid_core.diffusion.sample import Sampling
 from ..structvid_core.pipeline.condition import Setup
 from ..structvid_core.pipeline.take import Take, shoot

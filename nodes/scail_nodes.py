@@ -10,9 +10,9 @@ from torch import Tensor
 import nodes as stock
 
 from ..structvid_core.errors import InputError
-from ..structvid_core.export.scail import ANCHOR, SEGMENT, chained, segment_starts
-from ..structvid_core.export.wan import WanShot
 from ..structvid_core.pipeline.passes import stacked
+from ..structvid_core.wan.scail import ANCHOR, SEGMENT, chained, segment_starts
+from ..structvid_core.wan.shot import WanShot
 from .host import ComfyHost
 from .memory import check_memory
 from .wan_nodes import CATEGORY, SCAIL_SHOT, scail_inputs

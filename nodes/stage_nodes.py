@@ -5,8 +5,8 @@ from typing import Literal
 
 from comfy_api.latest import io
 
-from ..structvid_core.scene.camera import CameraPath
-from ..structvid_core.scene.size import Size
+from ..structvid_core.camera.path import CameraPath
+from ..structvid_core.size import Size
 from ..structvid_core.stage.parts import MOST_FRAMES, SIDES, check_extent, fitted, without_maps
 from ..structvid_core.stage.render import FPS
 from ..structvid_core.stage.scene import KINDS, MOST_PEOPLE, Kind, make_scene

@@ -3,16 +3,16 @@
 from comfy_api.latest import Input, io
 from torch import Tensor
 
+from ..structvid_core.cast.cast import Cast
+from ..structvid_core.cast.clicks import FORMS, parse_clicks
+from ..structvid_core.cast.footage import footage_of
+from ..structvid_core.cast.openpose import join_poses
+from ..structvid_core.cast.smooth import smooth
+from ..structvid_core.draw.contact_sheet import contact_sheet
 from ..structvid_core.errors import InputError
 from ..structvid_core.media.clip import STILL_FPS
-from ..structvid_core.perceive.pose import ESTIMATORS, add_poses
-from ..structvid_core.perceive.track import Tracking, track
-from ..structvid_core.perceive.tracks import footage_of
-from ..structvid_core.scene.cast import Cast
-from ..structvid_core.scene.clicks import FORMS, parse_clicks
-from ..structvid_core.scene.contact_sheet import contact_sheet
-from ..structvid_core.scene.openpose import join_poses
-from ..structvid_core.scene.smooth import smooth
+from ..structvid_core.perceive.pose.estimate import ESTIMATORS, add_poses
+from ..structvid_core.perceive.tracker.track import Tracking, track
 from .host import ComfyHost
 from .sockets import CAST, footage, footage_inputs
 

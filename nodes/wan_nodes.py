@@ -7,18 +7,19 @@ import torch
 from comfy_api.latest import Input, io
 from torch import Tensor
 
-from ..structvid_core.export import scail, wan_control
-from ..structvid_core.export.wan import STEP, WanShot, wan_camera, wan_length, wan_shot
+from ..structvid_core.camera.path import CameraPath
+from ..structvid_core.camera.timing import for_clip
+from ..structvid_core.cast.cast import Cast
+from ..structvid_core.cast.footage import footage_of
 from ..structvid_core.media.clip import Clip
-from ..structvid_core.perceive.tracks import footage_of
 from ..structvid_core.pipeline.passes import stacked
-from ..structvid_core.scene.camera import CameraPath
-from ..structvid_core.scene.camera_time import for_clip
-from ..structvid_core.scene.cast import Cast
-from ..structvid_core.scene.size import Size
-from .behind import behind_inputs
+from ..structvid_core.size import Size
+from ..structvid_core.wan import control as wan_control
+from ..structvid_core.wan import scail
+from ..structvid_core.wan.shot import STEP, WanShot, wan_camera, wan_length, wan_shot
 from .host import ComfyHost
 from .memory import check_memory
+from .preview_footage import behind_inputs
 from .sockets import CAMERA, CAST, footage, sound
 
 CATEGORY = "StructVid/Wan"

@@ -1,11 +1,16 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from support import stock
 from support.comfy import ROOT, Comfy
+from support.cutouts import Cutouts
 
 from structvid_core.host import TorchHost
+from structvid_core.media.video import open_clip
+from structvid_core.perceive.tracker.track import Tracking, track
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
@@ -39,3 +44,30 @@ def comfy(comfy_source, tmp_path_factory):
 @pytest.fixture
 def host():
     return TorchHost("cpu")
+
+
+@pytest.fixture(scope="session")
+def footballers(shared):
+    clip = open_clip(shared / "clips/photos/footballers.jpg")
+    return clip, track(clip, TorchHost("cpu"), Tracking(512))
+
+
+@pytest.fixture(scope="session")
+def cutouts(footballers):
+    clip, cast = footballers
+    return Cutouts(clip.frame(0), cast.unpacked(0))
+
+
+@pytest.fixture(scope="session")
+def models(shared, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    stock.write_camanimate(shared, folder)
+    stock.write_clip(folder / "small-clip", width=32, layers=1)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def equipped(comfy, models):
+    """The server, with CamAnimate's files in its model folders."""
+    shutil.copytree(models, comfy.base / "models", dirs_exist_ok=True)
+    return comfy

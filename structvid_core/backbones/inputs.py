@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..backbone import Run, Spec
+from ..cast.cast import Cast
+from ..diffusion.interface import Run, Spec
+from ..draw.skeleton import draw_skeletons
 from ..nn.binding import tags
-from ..scene.cast import Cast
 from ..scene.shot import Shot
-from ..scene.skeleton import draw_skeletons
 
 
 def skeletons(casts: Sequence[Cast], frames: Sequence[int], spec: Spec, run: Run) -> Tensor:

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..backbone import Run, Spec
-from ..scene.cast import Cast
-from ..scene.keypoints import FACE, LEFT_EAR, LEFT_EYE, NOSE, RIGHT_EAR, RIGHT_EYE, SEEN
+from ..cast.cast import Cast
+from ..cast.keypoints import FACE, LEFT_EAR, LEFT_EYE, NOSE, RIGHT_EAR, RIGHT_EYE, SEEN
+from ..diffusion.interface import Run, Spec
 from ..scene.shot import Shot
 from . import inputs
 

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ..backbone import Backbone, Level, Run, Spec
+from ..camera.path import CameraPath
+from ..cast.cast import Cast
+from ..diffusion.interface import Backbone, Level, Run, Spec
 from ..nn.blocks import Remembered, Resnet, Tap, Transformer
 from ..nn.guides import CameraEncoder, IdentityEmbeddings, PoseGuider
 from ..nn.temporal import MotionModule
 from ..nn.unet import Context, Plan, UNet
-from ..scene.camera import CameraPath
-from ..scene.cast import Cast
 from ..scene.shot import Shot
 from . import inputs
 

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ..backbone import Backbone, Level, Run, Spec
+from ..diffusion.interface import Backbone, Level, Run, Spec
 from ..nn.faces import FaceEncoder, Faces
 from ..nn.layers import TimeEmbedding, sinusoid, zeroed
 from ..nn.mask_pose import MaskPoseAdapter, PoseNet
@@ -15,7 +15,7 @@ from ..nn.svd import Remembered, VideoResnet, VideoTransformer
 from ..nn.unet import Context, Plan, UNet
 from ..scene.shot import Shot
 from . import inputs, people
-from .moved import emptied, moved_reference
+from .moved_reference import emptied, moved_reference
 
 STABLEANIMATOR = Spec(
     camera=False, pixels=576 * 1024, fps=None, window=16, tiling="anchored", steps=25, guidance=3.0,

@@ -12,8 +12,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 from torch.utils.flop_counter import FlopCounterMode
 
-from ..backbone import Run
 from ..diffusion.denoiser import Denoiser
+from ..diffusion.interface import Run
 from ..diffusion.sample import working_bytes
 from ..placement import weight_bytes
 from .jobs import Job

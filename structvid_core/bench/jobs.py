@@ -6,15 +6,15 @@ from typing import TypeVar
 import torch
 from torch import nn
 
-from ..backbone import Backbone
 from ..backbones.structural import Structural, StructuralConfig
 from ..backbones.together import Together, TogetherConfig
+from ..camera.path import CameraPath
+from ..cast.cast import Cast
+from ..cast.keypoints import JOINTS
+from ..diffusion.interface import Backbone
 from ..diffusion.sample import Sampling
-from ..scene.camera import CameraPath
-from ..scene.cast import Cast
-from ..scene.keypoints import JOINTS
 from ..scene.shot import Shot
-from ..scene.size import Size
+from ..size import Size
 
 Network = TypeVar("Network", bound=nn.Module)
 

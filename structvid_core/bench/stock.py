@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..backbone import Backbone
+from ..diffusion.interface import Backbone
 from ..errors import optional
 from .jobs import NARROW, Job
 

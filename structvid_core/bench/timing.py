@@ -7,12 +7,12 @@ from functools import partial
 
 import torch
 
-from ..backbone import Run
+from ..compiling import has_compiler, tuning
 from ..diffusion.denoiser import Denoiser
+from ..diffusion.interface import Run
 from ..diffusion.sample import Sampling, sample
 from ..host import Host
 from ..pipeline.take import frames_per_call
-from ..tuning import has_compiler, tuning
 from .count import GIB
 from .jobs import Job, randomised
 from .stock import decode, stock_step, stock_unet, stock_vae

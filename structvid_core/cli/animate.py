@@ -7,29 +7,29 @@ from tempfile import TemporaryFile
 
 from torch import Tensor
 
-from ..backbone import UNBOUND, Binding
+from ..cast.cast import Cast
+from ..cast.files import load_cast
+from ..cast.footage import footage_of
+from ..cast.retarget.fit import retarget, say_scale
+from ..cast.roles import assign_roles, parse_roles
+from ..diffusion.interface import UNBOUND, Binding
 from ..diffusion.sample import Sampling
+from ..draw.role_sheet import role_sheet
 from ..errors import InputError
 from ..export.passes import save_passes
 from ..host import Host, TorchHost
 from ..media.clip import Clip, to_bytes
-from ..media.depth import read_depth
 from ..media.encode import video_format, write_video
 from ..media.image import read_image, write_image
 from ..media.video import open_clip
-from ..perceive.tracks import footage_of
+from ..pipeline.camera_choice import chosen_camera
 from ..pipeline.condition import Layout, condition
-from ..pipeline.direct import chosen_camera
 from ..pipeline.encoders import encoders_for
 from ..pipeline.passes import passes_for
 from ..pipeline.reference import Reference
 from ..pipeline.take import Take, shoot
 from ..saving import unused
-from ..scene.cast import Cast
-from ..scene.files import load_cast
-from ..scene.match import assign_roles, parse_roles
-from ..scene.retarget import retarget, say_scale
-from ..scene.sheet import role_sheet
+from ..scene.depth_file import read_depth
 from ..weights.adapter import stack_adapter
 from ..weights.load import FAMILIES, SHIPPED, load_model
 from .flags import positive

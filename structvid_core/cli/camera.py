@@ -3,15 +3,15 @@
 import argparse
 from pathlib import Path
 
+from ..camera.formats import FORMATS, format_of
+from ..cast.files import load_cast
+from ..draw.camera_sheet import camera_sheet, described
 from ..host import TorchHost
-from ..media.cameras import FORMATS, format_of
 from ..media.image import write_image
 from ..media.video import open_clip
-from ..perceive.odometry import estimate_camera
-from ..pipeline.direct import chosen_camera, save_camera, trusted
+from ..perceive.odometry.estimate import estimate_camera
+from ..pipeline.camera_choice import chosen_camera, save_camera, trusted
 from ..saving import unused
-from ..scene.camera_sheet import camera_sheet, described
-from ..scene.files import load_cast
 
 _VIDEOS = {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".mts", ".ts", ".wmv", ".mxf", ".gif"}
 

@@ -9,23 +9,23 @@ import torch
 from PIL import ImageDraw
 from torch import Tensor
 
-from ..backbone import UNBOUND
+from ..cast.cast import Cast
+from ..diffusion.interface import UNBOUND
 from ..diffusion.sample import Sampling
+from ..draw.preview import backdrop, font, overlay, to_image, to_picture
 from ..host import TorchHost
 from ..media.clip import to_bytes
 from ..media.encode import write_video
 from ..media.image import write_image
+from ..pipeline.camera_choice import chosen_camera
 from ..pipeline.condition import Layout, Setup, condition
-from ..pipeline.direct import chosen_camera
 from ..pipeline.encoders import encoders_for
 from ..pipeline.passes import passes_for
 from ..pipeline.reference import Reference
 from ..pipeline.take import shoot
 from ..saving import atomic, unused
-from ..scene.cast import Cast
 from ..scene.maps import depth_previews, normal_picture
-from ..scene.preview import backdrop, font, overlay, to_image, to_picture
-from ..scene.size import Size
+from ..size import Size
 from ..stage.parts import fitted
 from ..stage.scene import make_scene
 from ..stage.score import identity_score

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import torch
 
+from ..cast.cast import Cast
 from ..errors import InputError, NobodyFoundError
 from ..host import Host, TorchHost
 from ..media.clip import Clip
@@ -16,9 +17,8 @@ from ..media.video import open_clip
 from ..metrics.identity import following_looks
 from ..metrics.pairs import PAPER, Protocol, Side, open_pair, paired, videos_in
 from ..metrics.scorecard import NAMES, OF_BOTH_CASTS, OF_PEOPLE, POSE, Scorecard
-from ..perceive.pose import add_poses
+from ..perceive.pose.estimate import add_poses
 from ..saving import atomic, unused
-from ..scene.cast import Cast
 from .flags import positive
 from .track import cast_for, tracking_arguments
 

@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 
 from ..host import TorchHost
-from ..pipeline.direct import chosen_camera
-from ..scene.size import Size
+from ..pipeline.camera_choice import chosen_camera
+from ..size import Size
 from ..stage.files import save_scene
 from ..stage.parts import check_extent, fitted
 from ..stage.scene import CAMERAS, KINDS, MOST_PEOPLE, make_scene

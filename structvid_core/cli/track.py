@@ -3,17 +3,17 @@
 import argparse
 from pathlib import Path
 
+from ..cast.cast import Cast
+from ..cast.clicks import FORMS, Click, parse_clicks
+from ..cast.files import save_cast
 from ..errors import InputError
+from ..export.mot import mot_text
 from ..host import Host, TorchHost
 from ..media.clip import Clip
 from ..media.video import open_clip
-from ..perceive.mot import mot_text
-from ..perceive.pose import ESTIMATORS, add_poses, pose_estimator
-from ..perceive.track import Tracking, track
+from ..perceive.pose.estimate import ESTIMATORS, add_poses, pose_estimator
+from ..perceive.tracker.track import Tracking, track
 from ..saving import atomic, unused
-from ..scene.cast import Cast
-from ..scene.clicks import FORMS, Click, parse_clicks
-from ..scene.files import save_cast
 from .flags import positive
 
 

@@ -7,22 +7,22 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from ..camera.path import CameraPath
+from ..cast.cast import Cast
+from ..cast.keypoints import FACE, SEEN
 from ..errors import InputError, NobodyFoundError, optional
 from ..host import Host
 from ..media.clip import Clip
 from ..perceive.depth import DEPTH_ANYTHING, estimate_depth, normals_from_depth
-from ..perceive.detect import DETR, GROUNDING_DINO
 from ..perceive.faces import ARCFACE, WIDTH, aligned_face, face_vectors
-from ..perceive.looks import DINO
 from ..perceive.normalbae import NormalBae
-from ..perceive.odometry import estimate_camera
-from ..perceive.pose import add_poses, pose_estimator
-from ..perceive.sam import SAM
-from ..perceive.track import track
-from ..scene.camera import CameraPath
-from ..scene.cast import Cast
+from ..perceive.odometry.estimate import estimate_camera
+from ..perceive.pose.estimate import add_poses, pose_estimator
+from ..perceive.tracker.appearance import DINO
+from ..perceive.tracker.detect import DETR, GROUNDING_DINO
+from ..perceive.tracker.sam import SAM
+from ..perceive.tracker.track import track
 from ..scene.framing import Framing
-from ..scene.keypoints import FACE, SEEN
 from .recipe import ESTIMATORS, NONE, SUPPLIED, Recipe
 from .supplied import Supplied
 

@@ -8,18 +8,18 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
+from ..camera.formats import write_camera
+from ..cast.cast import Cast
+from ..cast.files import save_cast
+from ..draw.preview import overlay, resized
 from ..errors import InputError
 from ..host import TorchHost
-from ..media.cameras import write_camera
 from ..media.clip import Clip
 from ..media.encode import write_video
 from ..media.image import write_image
 from ..media.video import open_clip
 from ..saving import atomic
-from ..scene.cast import Cast
-from ..scene.files import save_cast
 from ..scene.framing import Framing
-from ..scene.preview import overlay, resized
 from . import store
 from .annotate import Annotator, Piece
 from .curate import measure, objection, pieces

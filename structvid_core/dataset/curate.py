@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import torch
 
+from ..cast import keypoints as joints
+from ..cast.cast import Cast
 from ..media.clip import Clip
-from ..perceive.cuts import find_shots
-from ..scene import keypoints as joints
-from ..scene.cast import Cast
+from ..perceive.tracker.cuts import find_shots
 from .recipe import Recipe
 
 UPPER_BODY = [*range(joints.NOSE, joints.LEFT_WRIST + 1), *range(joints.RIGHT_EYE, joints.LEFT_EAR + 1)]

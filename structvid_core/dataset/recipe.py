@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass, replace
 
 from ..errors import InputError
-from ..perceive.pose import ESTIMATORS as POSES
-from ..perceive.track import Tracking
+from ..perceive.pose.estimate import ESTIMATORS as POSES
+from ..perceive.tracker.track import Tracking
 
 SUPPLIED, NONE = "supplied", "none"  # take only the files that come with a video; leave the modality out
 ESTIMATORS = {

@@ -9,16 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..camera.formats import read_camera
+from ..camera.path import CameraPath
+from ..cast.cast import Cast
+from ..cast.files import load_cast
 from ..errors import InputError
-from ..media.cameras import read_camera
 from ..media.clip import Clip
-from ..scene.camera import CameraPath
-from ..scene.cast import Cast
-from ..scene.files import load_cast
 from ..scene.framing import Framing
 from ..scene.maps import known_depth
-from ..scene.shape import same_shape
-from ..scene.size import Size
+from ..size import Size, same_shape
 from .sources import COMPANIONS, Video
 
 

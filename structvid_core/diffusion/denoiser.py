@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from ..backbone import Backbone, Level, Run
 from ..scene.shot import Shot
+from .interface import Backbone, Level, Run
 from .windows import Window
 
 CONTROL_BYTES = 6 * 2**30  # of main memory for control features; windows beyond it are encoded anew at each step

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from ..backbone import Backbone, Level, Run
 from ..scene.shot import Shot
+from .interface import Backbone, Level, Run
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,12 +7,12 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from ..backbone import Backbone, Binding, Level, Run, Spec
+from ..compiling import pays, tuning
 from ..errors import InputError
 from ..host import Host
 from ..scene.shot import Shot
-from ..tuning import pays, tuning
 from .denoiser import Denoiser
+from .interface import Backbone, Binding, Level, Run, Spec
 from .schedule import TIMESTEPS, Step, sampling_steps, steps_through
 from .solvers import Foreign, ddim, foreign, mix
 from .windows import Window, windows

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ..backbone import Level
+from .interface import Level
 
 TIMESTEPS = 1000
 KARRAS = (700.0, 0.002)  # SVD's highest and lowest ratio of noise to signal

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from ..backbone import Level
+from .interface import Level
 from .schedule import Step, at_ratios
 
 Predict = Callable[[Tensor, Level], Tensor]

@@ -1,1 +1,1 @@
-"""What leaves the pack: passes for compositors, and inputs for the Wan models."""
+"""What leaves the pack for other programs: passes for compositors, and tracks for scoring."""

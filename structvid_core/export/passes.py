@@ -10,16 +10,15 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ..camera.formats import write_camera
+from ..camera.path import CameraPath
+from ..camera.timing import for_clip
+from ..cast.cast import Cast
+from ..cast.masks import sampled
 from ..errors import InputError
 from ..host import Host
-from ..media.cameras import write_camera
 from ..saving import atomic, unused
-from ..scene.camera import CameraPath
-from ..scene.camera_time import for_clip
-from ..scene.cast import Cast
-from ..scene.masks import sampled
-from ..scene.shape import same_shape
-from ..scene.size import Size
+from ..size import Size, same_shape
 from .exr import exr_bytes
 
 T = TypeVar("T")

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ..errors import InputError
-from ..scene.size import Size
+from ..size import Size
 
 STILL_FPS = 24.0  # for pictures that come with no rate
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..scene.size import Size
+from ..size import Size
 from .clip import flatten
 from .hdr import HLG, PQ, standard_range
 

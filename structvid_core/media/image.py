@@ -14,7 +14,7 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..saving import atomic
-from ..scene.size import Size
+from ..size import Size
 from .clip import flatten, to_bytes
 from .limits import PIXELS, check_pixels
 from .source import Source, name_of, open_file

@@ -7,7 +7,7 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from ..errors import InputError
-from ..scene.size import Size
+from ..size import Size
 from .clip import STILL_FPS
 from .limits import check_frames, check_pixels
 from .source import Source, name_of, open_container

@@ -1,7 +1,7 @@
 """How much a file may hold. Each limit is checked from the file's header or index, before any picture is decoded."""
 
 from ..errors import InputError
-from ..scene.size import Size
+from ..size import Size
 
 PIXELS = 120_000_000  # in one picture: a phone's 108-megapixel photo fits
 FRAMES = 250_000  # an hour at 60 frames a second fits

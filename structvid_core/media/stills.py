@@ -9,7 +9,7 @@ from PIL import ExifTags, Image, ImageSequence
 from torch import Tensor
 
 from ..errors import InputError
-from ..scene.size import Size
+from ..size import Size
 from .clip import STILL_FPS, Clip
 from .image import SUFFIXES, open_image, pixels_of, read_image
 from .limits import check_frames

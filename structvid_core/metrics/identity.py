@@ -10,14 +10,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ..cast.cast import Cast
 from ..errors import InputError
 from ..host import Host
 from ..media.clip import Clip
-from ..perceive.looks import colours
-from ..scene.cast import Cast
+from ..perceive.tracker.appearance import colours
 from ..scene.framing import Framing
-from ..scene.shape import same_shape
-from ..scene.size import Size
+from ..size import Size, same_shape
 
 IN_VIEW = 0.4  # of a person's usual area: less of them says too little about their looks
 MARGIN = 0.02  # by which somebody else must be the better likeness

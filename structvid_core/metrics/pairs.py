@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..cast.cast import Cast
+from ..cast.files import load_cast
 from ..errors import InputError
 from ..media.clip import Clip
 from ..media.image import SUFFIXES
 from ..media.stills import in_natural_order
 from ..media.video import VIDEO_SUFFIXES, open_clip
-from ..scene.cast import Cast
-from ..scene.files import load_cast
 from ..scene.framing import Framing
 
 

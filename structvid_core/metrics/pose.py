@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from ..scene.cast import Cast
-from ..scene.keypoints import SEEN
-from ..scene.skeleton import draw_skeletons
+from ..cast.cast import Cast
+from ..cast.keypoints import SEEN
+from ..draw.skeleton import draw_skeletons
 from .image import ssim_map
 
 # Our joints in COCO's order, and how far COCO's labels of each scatter, as a share of the person's size.

@@ -9,10 +9,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..cast.cast import Cast
 from ..errors import InputError
 from ..host import Host
 from ..media.clip import Clip
-from ..scene.cast import Cast
 from . import networks, pose, tracking
 from .frechet import Frechet
 from .image import psnr, ssim_map, torchmetrics

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..cast.cast import Cast
 from ..errors import optional
-from ..scene.cast import Cast
 
 NAMES = ("hota", "idf1", "mota")
 

@@ -7,9 +7,9 @@ import torch
 from PIL import Image, ImageDraw
 from torch import Tensor
 
+from ..draw.preview import colour, font, resized, to_image, to_picture
 from ..media.clip import Clip
-from ..scene.preview import colour, font, resized, to_image, to_picture
-from ..scene.size import Size
+from ..size import Size
 from .identity import NOBODY, Verdict
 
 SHOWN = 6  # frames in the strip, and stretches named for each person

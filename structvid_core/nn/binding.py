@@ -11,7 +11,7 @@ from einops import rearrange
 from torch import Tensor
 from torch.nn import functional
 
-from ..backbone import Binding
+from ..diffusion.interface import Binding
 
 
 def tags(coverage: Tensor, people: int, size: Sequence[int], binding: Binding) -> Tensor:

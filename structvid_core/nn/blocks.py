@@ -5,7 +5,7 @@ from typing import NamedTuple
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..tuning import fusable
+from ..compiling import fusable
 from .attention import Keys, OneTokenAttention, SelfAttention
 from .layers import FeedForward, planar, sliced
 

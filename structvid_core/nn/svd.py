@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..tuning import fusable
+from ..compiling import fusable
 from .attention import OneTokenAttention, SelfAttention
 from .blocks import Resnet, Tap
 from .faces import FaceKeys, Faces, IdAttention

@@ -4,7 +4,7 @@ import torch
 from einops import rearrange
 from torch import Tensor, nn
 
-from ..tuning import fusable
+from ..compiling import fusable
 from .attention import SelfAttention
 from .layers import FeedForward, planar, sinusoid, sliced, zeroed
 

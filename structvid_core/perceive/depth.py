@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from ..host import Download, Host
 from ..media.clip import Clip
 from ..scene.maps import depth_from_inverse
-from ..scene.size import Size
+from ..size import Size
 from .pretrained import FILES, network_input, pretrained
 
 DEPTH_ANYTHING = Download("depth-anything/Depth-Anything-V2-Small-hf", FILES)

@@ -10,11 +10,11 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from ..cast.cast import Cast
+from ..cast.keypoints import FACE, LEFT_EYE, NOSE, RIGHT_EYE, SEEN
+from ..cast.roles import people
 from ..errors import InputError, optional
 from ..host import Download, Host, say_on_cpu
-from ..scene.cast import Cast
-from ..scene.keypoints import FACE, LEFT_EYE, NOSE, RIGHT_EYE, SEEN
-from ..scene.match import people
 
 # InsightFace's antelopev2, whose weights are for non-commercial research only.
 ARCFACE = Download("FrancisRing/StableAnimator", ("models/antelopev2/glintr100.onnx",))

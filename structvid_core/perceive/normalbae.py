@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from ..errors import optional
 from ..host import Download, Host
 from ..media.clip import Clip
-from ..scene.size import Size
+from ..size import Size
 from .pretrained import network_input
 
 NORMALBAE = Download("lllyasviel/Annotators", ("scannet.pt",))

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ..errors import InputError, optional
-from ..scene.size import Size
+from ..size import Size
 
 FILES = ("config.json", "model.safetensors")
 

@@ -5,20 +5,20 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from ..backbone import Spec
+from ..camera.path import CameraPath
+from ..cast.cast import Cast
+from ..cast.keypoints import SEEN
+from ..cast.roles import paired, people
+from ..diffusion.interface import Spec
 from ..errors import InputError
 from ..host import Host
 from ..media.clip import Clip
 from ..perceive.faces import face_vectors
-from ..scene.camera import CameraPath
-from ..scene.cast import Cast
 from ..scene.framing import Framing
-from ..scene.keypoints import SEEN
-from ..scene.match import paired, people
 from ..scene.shot import Shot
-from ..scene.size import Size
+from ..size import Size
 from ..weights.model import Model
-from .direct import camera_for
+from .camera_choice import camera_for
 from .encoders import Encoders
 from .reference import Reference, encode_reference
 

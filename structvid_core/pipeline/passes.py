@@ -8,15 +8,14 @@ from itertools import repeat
 import torch
 from torch import Tensor
 
+from ..cast.masks import unpack
 from ..errors import InputError
 from ..host import Host
 from ..media.clip import Clip, to_bytes
 from ..perceive.depth import estimate_depth, normals_from_depth
 from ..scene.framing import Framing
 from ..scene.maps import picture_depth, picture_normals
-from ..scene.masks import unpack
-from ..scene.shape import same_shape
-from ..scene.size import Size
+from ..size import Size, same_shape
 from .take import Take
 
 

@@ -6,16 +6,15 @@ import torch
 from torch import Tensor
 
 from ..backbones.together import TIME_IDS
+from ..camera.path import CameraPath
+from ..cast.cast import Cast
 from ..errors import InputError
 from ..host import Host
 from ..media.clip import Clip
 from ..perceive.depth import estimate_depth, normals_from_depth
-from ..scene.camera import CameraPath
-from ..scene.cast import Cast
 from ..scene.framing import Framing
 from ..scene.maps import depth_picture, normal_picture
-from ..scene.shape import same_shape
-from ..scene.size import Size
+from ..size import Size, same_shape
 from ..weights.model import Model
 from .encoders import Encoders
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ..backbone import Modality, Spec
+from ..diffusion.interface import Modality, Spec
 from ..diffusion.sample import Sampling, sample
 from ..errors import InputError
 from ..host import Host
 from ..media.clip import to_bytes
-from ..scene.size import Size
+from ..size import Size
 from ..weights.model import Model
 from .condition import Setup
 

@@ -1,1 +1,1 @@
-"""People, cameras and shots as plain values. No networks."""
+"""Casts and a camera on one canvas, as a model is told of them."""

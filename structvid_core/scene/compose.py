@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from ..cast.cast import Cast
+from ..cast.roles import Say, most_prominent, people, seen
 from ..errors import InputError
-from .cast import Cast
+from ..size import Size
 from .framing import Framing
-from .match import Say, most_prominent, people, seen
-from .size import Size
 
 _TALLEST, _GROUND = 0.86, 0.95  # shares of the picture's height: the most that anyone takes, and where they stand
 _GAP = 0.06  # between people and at the sides, in heights of the tallest

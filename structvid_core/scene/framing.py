@@ -8,10 +8,10 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from .camera import CameraPath
-from .cast import Cast
-from .masks import boxes, pack, unpack
-from .size import Size
+from ..camera.path import CameraPath
+from ..cast.cast import Cast
+from ..cast.masks import boxes, pack, unpack
+from ..size import Size
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from .camera import CameraPath, turn
-from .cast import Cast
-from .masks import boxes, pack
-from .size import Size
+from ..camera.path import CameraPath, turn
+from ..cast.cast import Cast
+from ..cast.masks import boxes, pack
+from ..size import Size
 
 _NEAREST = 0.05  # metres; anything closer has passed the lens
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from .camera import CameraPath
-from .cast import Cast
-from .size import Size
+from ..camera.path import CameraPath
+from ..cast.cast import Cast
+from ..size import Size
 
 
 @dataclass(frozen=True, eq=False)

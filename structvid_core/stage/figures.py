@@ -128,7 +128,7 @@ def _left_hand() -> list[Point]:
 
 
 def _keypoints() -> list[tuple[int, Point]]:
-    """Each keypoint's bone and place, in the order of scene/keypoints.py."""
+    """Each keypoint's bone and place, in the order of cast/keypoints.py."""
 
     def right(points: list[tuple[int, Point]]) -> list[tuple[int, Point]]:
         return [(_right(bone), _mirrored(point)) for bone, point in points]

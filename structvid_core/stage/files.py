@@ -8,13 +8,13 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from ..camera.formats import write_camera
+from ..cast.files import save_cast
+from ..draw.preview import colour
 from ..host import Host
-from ..media.cameras import write_camera
 from ..media.encode import write_video
 from ..media.image import write_image
 from ..saving import atomic, unused
-from ..scene.files import save_cast
-from ..scene.preview import colour
 from .parts import Performance, in_parts, joined
 from .render import FPS, View
 

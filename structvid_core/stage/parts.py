@@ -7,11 +7,11 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+from ..camera.path import CameraPath
+from ..camera.timing import for_clip
+from ..cast.cast import Cast
 from ..errors import InputError
-from ..scene.camera import CameraPath
-from ..scene.camera_time import for_clip
-from ..scene.cast import Cast
-from ..scene.size import Size
+from ..size import Size
 from .render import FPS, View
 from .scene import Scene
 

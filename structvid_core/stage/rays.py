@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..scene.size import Size
+from ..size import Size
 
 NEAR = 0.1  # metres; a capsule that comes closer to the lens is not drawn
 

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..scene import keypoints as joints
-from ..scene.cast import Cast
-from ..scene.size import Size
+from ..cast import keypoints as joints
+from ..cast.cast import Cast
+from ..size import Size
 from .backdrop import Backdrop, Layer
 from .figures import FOREARM, HEAD, KEYPOINT_BONES, KEYPOINTS, PARTS, RIGHT
 from .looks import Builds, Looks

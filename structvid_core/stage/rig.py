@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from ..scene.camera import CameraPath
-from ..scene.size import Size
+from ..camera.path import CameraPath
+from ..size import Size
 from .figures import STATURE
 from .motion import turn
 

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
-from ..scene.cast import Cast
-from ..scene.keypoints import FACE, FEET, JOINTS, LEFT_HAND, RIGHT_HAND
-from ..scene.masks import pack
+from ..cast.cast import Cast
+from ..cast.keypoints import FACE, FEET, JOINTS, LEFT_HAND, RIGHT_HAND
+from ..cast.masks import pack
 
 _MISSING = ((FACE, 0.3), (slice(LEFT_HAND.start, RIGHT_HAND.stop), 0.3), (FEET, 0.2), (slice(None), 0.02))
 

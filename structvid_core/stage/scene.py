@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
+from ..camera.path import CameraPath
 from ..errors import InputError
-from ..scene.camera import CameraPath
-from ..scene.size import Size
+from ..size import Size
 from .backdrop import Backdrop
 from .looks import Builds, Looks
 from .motion import Blocking, Gestures, articulate, line_up

@@ -19,7 +19,7 @@ from pydantic import (
 
 from ..errors import InputError, optional
 from ..nn.codec import CodecConfig
-from .staged import Staged
+from .data.staged import Staged
 
 RECIPES = Path(__file__).parent / "recipes"
 Share = Annotated[float, Field(ge=0, le=1)]

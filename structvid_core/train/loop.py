@@ -11,24 +11,24 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..backbone import Run
 from ..dataset.store import LATENTS
+from ..diffusion.interface import Run
 from ..diffusion.loss import Batch, Loss
 from ..errors import InputError, optional
 from ..host import TorchHost
 from ..pipeline.encoders import encoders_for
 from ..weights.adapter import save_adapter
 from ..weights.checkpoint import save_model
-from .batches import Recordings, steps_from
-from .board import Board, sample_video
 from .config import Config
-from .data import Source
-from .footage import Footage
-from .latents import with_cache
+from .data.batches import Recordings, steps_from
+from .data.footage import Footage
+from .data.latents import with_cache
+from .data.source import Source
 from .lora import choose_weights
-from .muon import Muon
+from .rehearsal.muon import Muon
 from .start import starting_point
 from .state import Learner, read_state, state_path
+from .tensorboard_log import Board, sample_video
 
 DTYPES = {"no": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 

@@ -10,16 +10,16 @@ from torch import Tensor
 from ..dataset import store
 from ..errors import InputError
 from ..nn.codec import Codec, CodecConfig
-from ..scene.size import Size
+from ..size import Size
 from ..weights.adapter import probe
 from ..weights.checkpoint import KINDS, grow
 from ..weights.load import load_model
 from ..weights.model import Model
 from ..weights.pretrained import add_motion, from_pretrained
 from .config import Config, checked, merged
-from .data import Order, Source
-from .fit_codec import fit_codec
-from .scratch import prime
+from .data.source import Order, Source
+from .rehearsal.fit_codec import fit_codec
+from .rehearsal.initial_weights import prime
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,9 +12,9 @@ from pydantic import TypeAdapter
 from safetensors.torch import save_file
 from torch import Tensor
 
-from ..backbone import Backbone
 from ..backbones.structural import Structural, StructuralConfig
 from ..backbones.together import Together, TogetherConfig
+from ..diffusion.interface import Backbone
 from ..errors import InputError
 from ..nn.codec import Codec, CodecConfig
 from ..saving import atomic

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
-from ..backbone import Backbone, Spec
+from ..diffusion.interface import Backbone, Spec
 from ..errors import InputError
 from ..nn.codec import Codec
 

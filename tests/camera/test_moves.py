@@ -3,15 +3,15 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from structvid_core.camera.moves import EASINGS, MOVES, Move, parse_keys, parse_moves
+from structvid_core.camera.path import CameraPath, rigid
+from structvid_core.camera.timing import for_clip
+from structvid_core.cast.cast import Cast
+from structvid_core.draw.camera_sheet import loses_people
 from structvid_core.errors import InputError
-from structvid_core.pipeline.direct import camera_for
-from structvid_core.scene.camera import CameraPath, rigid
-from structvid_core.scene.camera_sheet import loses_people
-from structvid_core.scene.camera_time import for_clip
-from structvid_core.scene.cast import Cast
-from structvid_core.scene.moves import EASINGS, MOVES, Move, parse_keys, parse_moves
+from structvid_core.pipeline.camera_choice import camera_for
 from structvid_core.scene.reproject import moved_cast
-from structvid_core.scene.size import Size
+from structvid_core.size import Size
 
 SIZE = Size(96, 64)
 

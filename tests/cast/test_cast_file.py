@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from support.figures import crossing, same
 
+from structvid_core.cast import files
+from structvid_core.cast.cast import Doubt
+from structvid_core.cast.files import load_cast, save_cast
 from structvid_core.errors import InputError
-from structvid_core.scene import files
-from structvid_core.scene.cast import Doubt
-from structvid_core.scene.files import load_cast, save_cast
 
 CAST = replace(crossing(4).renumbered([7, 3]), fps=30000 / 1001, doubts=(Doubt(2, 3, "caché"),))
 

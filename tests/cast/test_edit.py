@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.figures import cast_of, crossing, figure, same, standing
 
+from structvid_core.cast.cast import Doubt
+from structvid_core.cast.edit import apply_edits, parse_edits
 from structvid_core.errors import InputError
-from structvid_core.scene.cast import Doubt
-from structvid_core.scene.edit import apply_edits, parse_edits
 
 CROSSING = crossing()
 

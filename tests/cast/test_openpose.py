@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.figures import SIZE, cast_of, crossing, figure, standing
 
+from structvid_core.cast import keypoints as k
+from structvid_core.cast.cast import Cast
+from structvid_core.cast.openpose import from_openpose, join_poses, read_keypoints, to_openpose
+from structvid_core.draw.preview import backdrop, overlay
 from structvid_core.errors import InputError
-from structvid_core.scene import keypoints as k
-from structvid_core.scene.cast import Cast
-from structvid_core.scene.openpose import from_openpose, join_poses, read_keypoints, to_openpose
-from structvid_core.scene.preview import backdrop, overlay
-from structvid_core.scene.size import Size
+from structvid_core.size import Size
 
 PAIR = "poses/dwpose_two_people_pixels.json"
 CROSSING = crossing()

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.figures import cast_of, crossing, figure, filmed, standing
 
+from structvid_core.cast.roles import assign_roles, choose_roles, parse_roles
+from structvid_core.draw.preview import colour
+from structvid_core.draw.role_sheet import clearest, role_sheet, thumbnails
 from structvid_core.errors import InputError
-from structvid_core.scene.match import assign_roles, choose_roles, parse_roles
-from structvid_core.scene.preview import colour
-from structvid_core.scene.sheet import clearest, role_sheet, thumbnails
 
 
 def test_given_roles_win_over_position_and_the_preview_shows_them(host):

@@ -9,11 +9,11 @@ import pytest
 import torch
 from support.staged import FLAGS, lay_out
 
+from structvid_core.cast.keypoints import FACE, NOSE
 from structvid_core.cli import main
 from structvid_core.dataset import annotate, store
 from structvid_core.errors import InputError
 from structvid_core.host import TorchHost
-from structvid_core.scene.keypoints import FACE, NOSE
 
 
 def build(folder, *flags):

@@ -13,16 +13,16 @@ import pytest
 import torch
 from support.staged import FLAGS, SIZE, lay_out
 
+from structvid_core.camera.formats import read_camera, write_camera
+from structvid_core.cast.cast import Cast
+from structvid_core.cast.files import load_cast
 from structvid_core.cli import main
 from structvid_core.dataset import store
 from structvid_core.dataset.curate import UPPER_BODY
-from structvid_core.media.cameras import read_camera, write_camera
 from structvid_core.media.encode import write_video
 from structvid_core.media.video import open_clip
 from structvid_core.metrics.image import psnr
-from structvid_core.scene.cast import Cast
-from structvid_core.scene.files import load_cast
-from structvid_core.scene.size import Size
+from structvid_core.size import Size
 from structvid_core.stage.scene import make_scene
 
 

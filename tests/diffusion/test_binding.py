@@ -5,7 +5,7 @@ import torch
 from support.shots import random_backbone, random_shot, small_config
 from torch.nn.functional import scaled_dot_product_attention
 
-from structvid_core.backbone import UNBOUND, Binding
+from structvid_core.diffusion.interface import UNBOUND, Binding
 from structvid_core.diffusion.sample import Sampling, sample
 from structvid_core.nn import attention
 from structvid_core.nn.attention import Keys, SelfAttention

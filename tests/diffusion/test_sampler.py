@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.shots import random_backbone, random_shot, small_config
 
-from structvid_core import tuning
+from structvid_core import compiling
 from structvid_core.diffusion import denoiser
 from structvid_core.diffusion.sample import Sampling, sample
 from structvid_core.diffusion.schedule import sampling_steps
@@ -125,10 +125,10 @@ def test_a_failing_compiler_falls_back_to_the_same_result(host, monkeypatch):
     def broken(*_):
         raise torch._dynamo.exc.Unsupported("no compiler")
 
-    monkeypatch.setattr(tuning, "_process", tuning._Process())
+    monkeypatch.setattr(compiling, "_process", compiling._Process())
     monkeypatch.setattr(torch, "compile", lambda *_, **__: broken)
-    double = tuning.fusable(lambda x: 2 * x)
-    with tuning.tuning(True, host.say):
+    double = compiling.fusable(lambda x: 2 * x)
+    with compiling.tuning(True, host.say):
         assert [double(1), double(2)] == [2, 4]
     assert "uncompiled" in host.said[0]
 

@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.comfy import Graph
 
+from structvid_core.camera.formats import read_camera
+from structvid_core.camera.moves import parse_moves
+from structvid_core.cast.cast import Cast
 from structvid_core.errors import InputError
 from structvid_core.export.exr import exr_bytes
 from structvid_core.export.passes import save_passes
-from structvid_core.media.cameras import read_camera
-from structvid_core.scene.cast import Cast
-from structvid_core.scene.moves import parse_moves
 from structvid_core.stage.scene import make_scene
 
 

@@ -9,7 +9,7 @@ from structvid_core.media.clip import Clip
 from structvid_core.metrics.identity import NOBODY, check_identities
 from structvid_core.metrics.verdict import report, slips, strip
 from structvid_core.scene.framing import Framing
-from structvid_core.scene.size import Size
+from structvid_core.size import Size
 
 
 @pytest.fixture(scope="module")

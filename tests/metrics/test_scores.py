@@ -10,6 +10,8 @@ from pycocotools.cocoeval import COCOeval
 from scipy import linalg, ndimage
 from support.swaps import swapped
 
+from structvid_core.cast.cast import Cast
+from structvid_core.cast.keypoints import from_coco
 from structvid_core.errors import InputError
 from structvid_core.media.clip import Clip
 from structvid_core.metrics import pose
@@ -17,8 +19,6 @@ from structvid_core.metrics.frechet import Frechet
 from structvid_core.metrics.identity import following_looks
 from structvid_core.metrics.image import PERFECT, psnr, ssim_map
 from structvid_core.metrics.tracking import TrackScores, overlaps
-from structvid_core.scene.cast import Cast
-from structvid_core.scene.keypoints import from_coco
 
 
 def noise(*shape, seed=0):

@@ -10,7 +10,7 @@ from structvid_core.pipeline.condition import Layout, condition
 from structvid_core.pipeline.encoders import Encoders
 from structvid_core.pipeline.reference import Reference
 from structvid_core.pipeline.take import shoot
-from structvid_core.scene.size import Size
+from structvid_core.size import Size
 from structvid_core.weights.model import Model
 
 ENCODERS = Encoders(

@@ -8,7 +8,7 @@ from structvid_core.pipeline.condition import Layout, condition
 from structvid_core.pipeline.encoders import encoders_for
 from structvid_core.pipeline.reference import Reference
 from structvid_core.pipeline.take import Take, shoot
-from structvid_core.scene.size import Size
+from structvid_core.size import Size
 from structvid_core.stage.scene import make_scene
 from structvid_core.weights.load import load_model
 

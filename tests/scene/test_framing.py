@@ -3,10 +3,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from structvid_core.scene.camera import CameraPath
+from structvid_core.camera.path import CameraPath
+from structvid_core.cast.masks import boxes
 from structvid_core.scene.framing import Framing
-from structvid_core.scene.masks import boxes
-from structvid_core.scene.size import Size
+from structvid_core.size import Size
 
 sizes = st.builds(Size, st.integers(40, 160), st.integers(40, 160))
 

@@ -6,14 +6,14 @@ import torch
 from PIL import Image
 from support.comfy import Graph, NodeError
 
+from structvid_core.camera.formats import read_camera
+from structvid_core.cast.files import load_cast
 from structvid_core.cli import main
-from structvid_core.media.cameras import read_camera
-from structvid_core.media.depth import read_depth
 from structvid_core.media.image import read_image
 from structvid_core.media.video import open_clip
 from structvid_core.metrics.image import psnr
-from structvid_core.scene.files import load_cast
-from structvid_core.scene.size import Size
+from structvid_core.scene.depth_file import read_depth
+from structvid_core.size import Size
 from structvid_core.stage.scene import make_scene
 
 SMALL = ["--width", "192", "--height", "128"]

@@ -6,12 +6,12 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from structvid_core.camera.moves import parse_moves
+from structvid_core.camera.path import CameraPath
+from structvid_core.camera.timing import for_clip
+from structvid_core.cast import keypoints as joints
 from structvid_core.errors import InputError
-from structvid_core.scene import keypoints as joints
-from structvid_core.scene.camera import CameraPath
-from structvid_core.scene.camera_time import for_clip
-from structvid_core.scene.moves import parse_moves
-from structvid_core.scene.size import Size
+from structvid_core.size import Size
 from structvid_core.stage.rays import cast_rays, lens_for
 from structvid_core.stage.rough import roughen
 from structvid_core.stage.scene import KINDS, make_scene

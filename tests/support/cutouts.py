@@ -3,10 +3,10 @@
 import torch
 from torch.nn import functional as F
 
+from structvid_core.cast.masks import boxes, pack
+from structvid_core.draw.preview import resized
 from structvid_core.media.clip import Clip
-from structvid_core.scene.masks import boxes, pack
-from structvid_core.scene.preview import resized
-from structvid_core.scene.size import Size
+from structvid_core.size import Size
 
 SIZE = Size(320, 240)
 HEIGHTS = (150, 190)

@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from PIL import Image, ImageDraw
 
-from structvid_core.scene import keypoints as k
-from structvid_core.scene.cast import Cast
-from structvid_core.scene.size import Size
+from structvid_core.cast import keypoints as k
+from structvid_core.cast.cast import Cast
+from structvid_core.size import Size
 
 SIZE = Size(320, 240)
 

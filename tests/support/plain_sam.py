@@ -3,10 +3,10 @@
 import torch
 from torch.nn import functional as F
 
-from structvid_core.perceive.follow import Runner, advance, enlarged, remember
 from structvid_core.perceive.pretrained import computing_in, network_input
-from structvid_core.perceive.tracks import Track
-from structvid_core.scene.size import Size
+from structvid_core.perceive.tracker.follow import Runner, advance, enlarged, remember
+from structvid_core.perceive.tracker.tracks import Track
+from structvid_core.size import Size
 
 
 @torch.inference_mode()

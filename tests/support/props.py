@@ -1,8 +1,8 @@
 """Casts and their footage, put where a test's graph can load them."""
 
+from structvid_core.cast.files import load_cast, save_cast
 from structvid_core.media.encode import write_video
 from structvid_core.media.image import write_image
-from structvid_core.scene.files import load_cast, save_cast
 
 from .figures import filmed
 

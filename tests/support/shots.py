@@ -2,10 +2,10 @@
 
 import torch
 
-from structvid_core.backbone import Spec
 from structvid_core.backbones.structural import Structural, StructuralConfig
-from structvid_core.scene.camera import CameraPath
-from structvid_core.scene.cast import Cast
+from structvid_core.camera.path import CameraPath
+from structvid_core.cast.cast import Cast
+from structvid_core.diffusion.interface import Spec
 from structvid_core.scene.shot import Shot
 
 

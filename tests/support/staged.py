@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from structvid_core.media.cameras import write_camera
+from structvid_core.camera.formats import write_camera
+from structvid_core.cast.files import save_cast
 from structvid_core.media.encode import write_video
-from structvid_core.scene.files import save_cast
-from structvid_core.scene.size import Size
+from structvid_core.size import Size
 from structvid_core.stage.scene import make_scene
 
 SIZE = Size(192, 128)

@@ -5,7 +5,7 @@ import warnings
 import torch
 from torch import nn
 
-from structvid_core.perceive.dwpose import DWPOSE
+from structvid_core.perceive.pose.dwpose import DWPOSE
 
 
 class StandIn(nn.Module):

@@ -2,7 +2,7 @@
 
 import torch
 
-from structvid_core.scene.size import Size
+from structvid_core.size import Size
 from structvid_core.stage.scene import make_scene
 
 SIZE = Size(144, 96)

@@ -3,12 +3,12 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from structvid_core.backbone import UNBOUND
+from structvid_core.diffusion.interface import UNBOUND
 from structvid_core.diffusion.sample import Sampling, sample
 from structvid_core.errors import InputError
 from structvid_core.host import TorchHost
 from structvid_core.train.config import read_config
-from structvid_core.train.examples import make_example
+from structvid_core.train.data.examples import make_example
 from structvid_core.train.loop import Trainer
 from structvid_core.weights.adapter import is_adapter, stack_adapter
 from structvid_core.weights.files import read_metadata

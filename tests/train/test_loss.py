@@ -5,20 +5,20 @@ import pytest
 import torch
 from hypothesis import given, strategies
 
-from structvid_core.backbone import Run
+from structvid_core.diffusion.interface import Run
 from structvid_core.diffusion.loss import Loss, region_weights
 from structvid_core.metrics.image import psnr
 from structvid_core.nn.codec import CodecConfig
 from structvid_core.pipeline.encoders import encoders_for, own_encoders
-from structvid_core.scene.size import Size
+from structvid_core.size import Size
 from structvid_core.stage.scene import make_scene
-from structvid_core.train.batches import Recordings, steps_from
 from structvid_core.train.config import read_config
-from structvid_core.train.data import Order
-from structvid_core.train.fit_codec import fit_codec
-from structvid_core.train.muon import orthogonalised
-from structvid_core.train.reach import within_reach
-from structvid_core.train.staged import Staged
+from structvid_core.train.data.batches import Recordings, steps_from
+from structvid_core.train.data.hand_weights import within_reach
+from structvid_core.train.data.source import Order
+from structvid_core.train.data.staged import Staged
+from structvid_core.train.rehearsal.fit_codec import fit_codec
+from structvid_core.train.rehearsal.muon import orthogonalised
 from structvid_core.weights.load import load_model
 
 

@@ -2,11 +2,11 @@
 
 import av
 import pytest
+from benchmarks.trial import Trial, copies, scenes, scores
 
-from structvid_core.backbone import UNBOUND, Binding
 from structvid_core.cli import main
+from structvid_core.diffusion.interface import UNBOUND, Binding
 from structvid_core.diffusion.sample import Sampling
-from structvid_core.train.trial import Trial, copies, scenes, scores
 from structvid_core.weights.load import SHIPPED, load_model
 
 

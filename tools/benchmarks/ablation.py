@@ -7,12 +7,13 @@ import argparse
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from structvid_core.backbone import UNBOUND, Binding
+from trial import Trial, copies, scenes, scores
+
+from structvid_core.diffusion.interface import UNBOUND, Binding
 from structvid_core.diffusion.sample import Sampling
 from structvid_core.stage.scene import Scene, make_scene
 from structvid_core.train.config import read_config
 from structvid_core.train.loop import train
-from structvid_core.train.trial import Trial, copies, scenes, scores
 from structvid_core.weights.load import load_model
 from structvid_core.weights.model import Model
 

@@ -14,12 +14,12 @@ from tempfile import TemporaryDirectory
 import psutil
 from support.comfy import ROOT, Comfy, Graph
 
+from structvid_core.cast.files import save_cast
 from structvid_core.cli import main as structvid
+from structvid_core.draw.skeleton import draw_skeletons
 from structvid_core.media.encode import write_video
 from structvid_core.media.image import write_image
-from structvid_core.scene.files import save_cast
-from structvid_core.scene.size import Size
-from structvid_core.scene.skeleton import draw_skeletons
+from structvid_core.size import Size
 from structvid_core.stage.scene import make_scene
 
 FPS, SIZE = 24, Size(512, 896)

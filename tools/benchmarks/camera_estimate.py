@@ -7,13 +7,13 @@ from pathlib import Path
 import torch
 from scipy.spatial.transform import Rotation
 
+from structvid_core.camera.path import CameraPath
+from structvid_core.draw.camera_sheet import described
 from structvid_core.host import TorchHost
 from structvid_core.media.clip import Clip
 from structvid_core.media.video import open_clip
-from structvid_core.perceive.odometry import estimate_camera
-from structvid_core.scene.camera import CameraPath
-from structvid_core.scene.camera_sheet import described
-from structvid_core.scene.size import Size
+from structvid_core.perceive.odometry.estimate import estimate_camera
+from structvid_core.size import Size
 from structvid_core.stage.scene import make_scene
 
 

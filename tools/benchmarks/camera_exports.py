@@ -8,19 +8,19 @@ from pathlib import Path
 
 import torch
 
-from structvid_core.export import scail, wan_control
+from structvid_core.camera.formats import read_camera, write_camera
+from structvid_core.camera.moves import parse_moves
+from structvid_core.camera.timing import for_clip
+from structvid_core.draw.camera_sheet import camera_sheet
 from structvid_core.export.passes import save_passes
-from structvid_core.export.wan import wan_camera, wan_shot
 from structvid_core.host import TorchHost
-from structvid_core.media.cameras import read_camera, write_camera
 from structvid_core.media.clip import Clip
-from structvid_core.scene.camera_sheet import camera_sheet
-from structvid_core.scene.camera_time import for_clip
 from structvid_core.scene.framing import Framing
-from structvid_core.scene.moves import parse_moves
 from structvid_core.scene.reproject import moved_cast
-from structvid_core.scene.size import Size
+from structvid_core.size import Size
 from structvid_core.stage.scene import make_scene
+from structvid_core.wan import control, scail
+from structvid_core.wan.shot import wan_camera, wan_shot
 
 FRAMES = 9
 
@@ -46,7 +46,7 @@ def shot(size: Size, folder: Path) -> None:
         ),
         "move cast": lambda: moved_cast(cast, path.at(rows), path, 4),
         "SCAIL-2 frames and masks": lambda: deque(zip(wan.pictures(rows), scail.driving_masks(wan, rows), strict=True)),
-        "VACE control": lambda: deque(wan_control.vace_controls(wan, rows)),
+        "VACE control": lambda: deque(control.vace_controls(wan, rows)),
         "Wan camera at 832x480": lambda: wan_camera(path, Size(832, 480)),
     }.items():
         timed(f"{size} {name}", work, FRAMES)

@@ -9,18 +9,18 @@ import numpy as np
 import scipy.optimize  # noqa: F401  (loaded here so that no step pays for it)
 import torch
 
+from structvid_core.cast.cast import Cast
+from structvid_core.cast.edit import apply_edits, parse_edits
+from structvid_core.cast.files import load_cast, save_cast
+from structvid_core.cast.keypoints import BODY, SEEN
+from structvid_core.cast.openpose import join_poses, to_openpose
+from structvid_core.cast.retarget.fit import retarget, say_scale
+from structvid_core.cast.roles import assign_roles
+from structvid_core.draw import editor_pages as reel
+from structvid_core.draw.role_sheet import role_sheet, thumbnails
 from structvid_core.media.clip import Clip
-from structvid_core.scene import reel
-from structvid_core.scene.cast import Cast
-from structvid_core.scene.edit import apply_edits, parse_edits
-from structvid_core.scene.files import load_cast, save_cast
 from structvid_core.scene.framing import Framing
-from structvid_core.scene.keypoints import BODY, SEEN
-from structvid_core.scene.match import assign_roles
-from structvid_core.scene.openpose import join_poses, to_openpose
-from structvid_core.scene.retarget import retarget, say_scale
-from structvid_core.scene.sheet import role_sheet, thumbnails
-from structvid_core.scene.size import Size
+from structvid_core.size import Size
 from structvid_core.stage.scene import make_scene
 
 HD, SMALL = Size(1280, 720), Size(192, 108)

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor
+from trial import Trial, scenes, scores
 
 from structvid_core.diffusion.sample import Sampling
 from structvid_core.stage.scene import make_scene
-from structvid_core.train.trial import Trial, scenes, scores
 from structvid_core.weights.load import load_model
 
 

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import torch
 
+from structvid_core.cast.files import save_cast
 from structvid_core.cli import main
 from structvid_core.host import TorchHost
 from structvid_core.media.clip import Clip
@@ -23,8 +24,7 @@ from structvid_core.media.video import open_clip
 from structvid_core.metrics.identity import check_identities
 from structvid_core.metrics.verdict import slips
 from structvid_core.perceive.depth import steadied
-from structvid_core.scene.files import save_cast
-from structvid_core.scene.size import Size
+from structvid_core.size import Size
 from structvid_core.stage.scene import make_scene
 
 

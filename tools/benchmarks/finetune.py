@@ -19,12 +19,12 @@ from statistics import mean
 
 import torch
 
+from structvid_core.cast.files import load_cast, save_cast
 from structvid_core.cli import main
 from structvid_core.dataset import store
 from structvid_core.media.image import write_image
 from structvid_core.media.video import open_clip
 from structvid_core.metrics.image import psnr
-from structvid_core.scene.files import load_cast, save_cast
 from structvid_core.scene.framing import Framing
 
 RECIPE = Path(__file__).with_suffix(".toml")

@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 from structvid_core.cli import main
-from structvid_core.scene.size import Size
+from structvid_core.size import Size
 from structvid_core.stage.scene import make_scene
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))

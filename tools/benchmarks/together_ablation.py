@@ -12,11 +12,11 @@ from functools import cache
 from typing import Any
 
 import torch
+import trial
 
-from structvid_core.backbone import UNBOUND, Binding
+from structvid_core.diffusion.interface import UNBOUND, Binding
 from structvid_core.diffusion.sample import Sampling
 from structvid_core.stage.scene import Scene
-from structvid_core.train import trial
 from structvid_core.train.config import read_config
 from structvid_core.train.loop import train
 from structvid_core.weights.load import load_model

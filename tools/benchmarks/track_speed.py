@@ -15,9 +15,9 @@ import torch
 from structvid_core.host import TorchHost
 from structvid_core.media.clip import Clip
 from structvid_core.media.video import open_clip
-from structvid_core.perceive.detect import detector
-from structvid_core.perceive.sam import RECENT_FRAMES, Sam
-from structvid_core.perceive.track import Tracking, track
+from structvid_core.perceive.tracker.detect import detector
+from structvid_core.perceive.tracker.sam import RECENT_FRAMES, Sam
+from structvid_core.perceive.tracker.track import Tracking, track
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 from support.plain_sam import our_loop, plain_loop

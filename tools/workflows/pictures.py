@@ -7,10 +7,10 @@ import torch
 from PIL import Image, ImageOps
 from torch import Tensor
 
+from structvid_core.camera.moves import parse_moves
+from structvid_core.draw.camera_sheet import camera_sheet
 from structvid_core.media.video import open_clip
-from structvid_core.scene.camera_sheet import camera_sheet
-from structvid_core.scene.moves import parse_moves
-from structvid_core.scene.size import Size
+from structvid_core.size import Size
 from structvid_core.stage.scene import make_scene
 
 ROOT = Path(__file__).parents[2]

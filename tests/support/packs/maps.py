@@ -30,7 +30,10 @@ class PerfectTake(Node):
 
     def run(self, modalities, frames):
         maps, scene = ours("structvid_core.scene.maps"), ours("structvid_core.stage.scene").make_scene(0, frames=2)
-        view, spec = scene.clip, ours("structvid_core.backbone").Spec(tuple(modalities.split()), latent_scale=1)
+        view, spec = (
+            scene.clip,
+            ours("structvid_core.diffusion.interface").Spec(tuple(modalities.split()), latent_scale=1),
+        )
         people = view.cast.unpacked().any(1)[..., None]
         pictures = {
             "rgb": view.pictures / 255,

@@ -1,0 +1,1 @@
+"""Camera paths: named moves, their timing on a clip, and the files that hold them."""

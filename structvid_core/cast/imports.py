@@ -1,0 +1,39 @@
+"""Casts from the masks and tracks of other nodes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..errors import InputError
+from ..size import Size
+from .cast import Cast
+from .keypoints import JOINTS
+from .masks import pack, sampled
+
+
+def cast_from_masks(people: Mapping[int, Tensor], fps: float) -> Cast:
+    """From a float `[F,H,W]` or `[H,W]` batch for each id. Above one half is inside."""
+    batches = [masks.reshape(-1, *masks.shape[-2:]) for masks in people.values()]
+    if len({masks.shape for masks in batches}) > 1:
+        found = (f"person {p} has {len(m)} of {Size(*m.shape[:0:-1])}" for p, m in zip(people, batches, strict=True))
+        raise InputError(f"Everyone needs the same number and size of masks, but {', '.join(found)}.")
+    frames = [pack(torch.stack(masks) > 0.5) for masks in zip(*batches, strict=True)]
+    return _cast(frames, tuple(people), Size(*batches[0].shape[:0:-1]), fps)
+
+
+def cast_from_tracks(tracks: Mapping[str, Any], fps: float) -> Cast:
+    """From ComfyUI's SAM3_TRACK_DATA, whose masks are packed like ours but have the tracker's own size."""
+    packed, size = tracks["packed_masks"], Size(*map(int, tracks["orig_size"][::-1]))
+    if packed is None:
+        return _cast([], (), size, fps)
+    source = Size(8 * packed.shape[-1], packed.shape[-2])
+    frames = [pack(sampled(masks.cpu(), source, size)) for masks in packed]
+    return _cast(frames, tuple(range(1, packed.shape[1] + 1)), size, fps)
+
+
+def _cast(frames: Sequence[Tensor], ids: tuple[int, ...], size: Size, fps: float) -> Cast:
+    if not any(masks.any() for masks in frames):
+        raise InputError("The masks are empty, so there is nobody to cast. People must be white on black.")
+    return Cast(ids, torch.stack(list(frames)), torch.zeros(len(frames), len(ids), JOINTS, 3), size, fps)

@@ -1,0 +1,1 @@
+"""Fitting each performer's motion to their character's build."""

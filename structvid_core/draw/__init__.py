@@ -1,0 +1,1 @@
+"""Pictures of casts and cameras, for artists and for models."""

@@ -1,0 +1,1 @@
+"""Whole-body poses for the people of a cast."""

@@ -1,0 +1,1 @@
+"""From recordings to the batches of a training step."""

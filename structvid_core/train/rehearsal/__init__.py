@@ -1,0 +1,1 @@
+"""What only the small rehearsal models need, since they are trained from scratch."""

@@ -1,0 +1,124 @@
+"""SVD's VAE and CLIP model through ComfyUI's own loaders, against diffusers and transformers on the same weights."""
+
+import re
+from dataclasses import replace
+
+import pytest
+import torch
+from safetensors.torch import load_file
+from support import stock
+from support.comfy import Graph, NodeError
+from support.published import assert_matches, golden
+from support.shots import columns
+from support.together import random_backbone, small_config
+
+from structvid_core.cast.cast import Cast
+from structvid_core.cast.files import save_cast
+from structvid_core.media.image import read_image, write_image
+from structvid_core.pipeline.encoders import Encoders, clip_pixels, encoders_for
+from structvid_core.pipeline.reference import Reference, encode_reference
+from structvid_core.scene.framing import Framing
+from structvid_core.size import Size
+from structvid_core.weights.checkpoint import save_model
+from structvid_core.weights.model import Model
+
+# From diffusers' names to those of the single-file SVD checkpoint.
+ORIGINAL = (
+    (r"mid_block\.resnets\.(\d)", lambda match: f"mid.block_{int(match[1]) + 1}"),
+    (r"mid_block\.attentions\.0\.(group_|to_)", "mid.attn_1."),
+    (r"attn_1\.out\.0", "attn_1.proj_out"),
+    (r"up_blocks\.(\d)", lambda match: f"up.{3 - int(match[1])}"),
+    (r"down_blocks", "down"),
+    (r"resnets", "block"),
+    (r"samplers\.0", "sample"),
+    (r"spatial_res_block\.|time_mixer\.", ""),
+    (r"temporal_res_block\.norm1", "time_stack.in_layers.0"),
+    (r"temporal_res_block\.conv1", "time_stack.in_layers.2"),
+    (r"temporal_res_block\.norm2", "time_stack.out_layers.0"),
+    (r"temporal_res_block\.conv2", "time_stack.out_layers.3"),
+    (r"conv_shortcut", "nin_shortcut"),
+    (r"conv_norm_out", "norm_out"),
+    (r"time_conv_out", "conv_out.time_mix_conv"),
+)
+
+
+def write_temporal_vae(folder):
+    """In both layouts. The original has no `quant_conv`, so diffusers' is the identity."""
+    from diffusers import AutoencoderKLTemporalDecoder
+
+    with torch.device("meta"):
+        vae = AutoencoderKLTemporalDecoder(
+            down_block_types=["DownEncoderBlock2D"] * 4, block_out_channels=(128, 256, 512, 512), layers_per_block=2
+        )
+    vae.save_config(folder)
+    tensors, original = stock.synthetic(vae), {}
+    tensors |= {"quant_conv.weight": torch.eye(8)[..., None, None], "quant_conv.bias": torch.zeros(8)}
+    torch.save(tensors, folder / "diffusion_pytorch_model.bin")
+    for key, tensor in tensors.items():
+        for pattern, replacement in ORIGINAL:
+            key = re.sub(pattern, replacement, key)
+        if not key.startswith("quant_conv"):
+            original[key] = tensor[..., None, None] if tensor.ndim == 2 else tensor
+    torch.save(original, folder / "original.pt")
+
+
+def test_preprocessing(shared, model, host):
+    recorded, given = golden(shared, "stableanimator_preprocess"), []
+    photo = recorded["in.image_u8"]
+    assert_matches(clip_pixels(photo, "svd")[..., ::4, ::4], recorded["out.clip_pixels_every_4th"])
+
+    def encode(pictures):
+        given.append(pictures.movedim(-1, 1) * 2 - 1)
+        return torch.ones(1, 4, 16, 8)
+
+    reference = Reference(photo, Cast.from_masks(torch.ones(1, 1, 480, 96, dtype=torch.bool), 8))
+    encoders = Encoders(encode, None, lambda _: torch.ones(128))
+    encode_reference(reference, Framing.stretch(reference.size, Size(64, 128)), model, encoders, host)
+    noise = torch.randn(128, 64, 3, generator=torch.Generator().manual_seed(0)).movedim(-1, 0)
+    assert_matches(given[0] - 0.02 * noise, recorded["out.vae_input_before_noise"])
+
+
+def job(vae):
+    graph = Graph()
+    image = graph.add("LoadImage", image="svd.png")[0]
+    cast = graph.add("StructVidLoadCast", file="svd.cast")[0]
+    loaded = graph.add("StructVidLoadModel", model="svd-small.safetensors")[0]
+    shot = graph.add(
+        "StructVidMaskPoseConditioner", model=loaded, image=image, reference=cast, driving=cast,
+        vae=graph.add("VAELoader", vae_name=vae)[0],
+        clip_vision=graph.add("CLIPVisionLoader", clip_name="svd/pytorch_model.bin")[0],
+        width=64, height=128, every=1, framing="stretch",
+    )  # fmt: skip
+    graph.add("TestKeepShot", shot=shot[0], name="svd")
+    take = graph.sampler(loaded, shot[0])
+    frames = graph.add(
+        "SaveImage", images=graph.add("StructVidDepthNormalDecoder", take=take[0])[0], filename_prefix="svd"
+    )
+    return graph, graph.add("SaveLatent", samples=take[1], filename_prefix="svd"), frames
+
+
+@pytest.mark.slow
+def test_the_node_path(comfy, shared, host):
+    recorded, folder = golden(shared, "stableanimator_preprocess"), comfy.base / "models"
+    model = Model(random_backbone(replace(small_config(faces=False), embedding=1024)), "small")
+    save_model(folder / "structvid/svd-small.safetensors", model)
+    write_temporal_vae(folder / "vae/svd")
+    stock.write_clip(folder / "clip_vision/svd", 1280, 32, 1024, "gelu")
+    write_image(comfy.base / "input/svd.png", recorded["in.image_u8"])
+    save_cast(comfy.base / "input/svd.cast", columns(5, 2, 96, 480))
+    with pytest.raises(NodeError, match="needs SVD's VAE"):
+        comfy.run(job("svd/diffusion_pytorch_model.bin")[0])
+    graph, latent, frames = job("svd/original.pt")
+    shown = comfy.run(graph)
+    comfy.post("/free", {"unload_models": True, "free_memory": True})
+
+    oracle = encoders_for(model, host, folder / "vae/svd", folder / "clip_vision/svd")
+    shot = load_file(comfy.base / "output/svd.safetensors")
+    noise = torch.randn(128, 64, 3, generator=torch.Generator().manual_seed(0))
+    pixels = recorded["out.vae_input_before_noise"].movedim(1, -1) + 0.02 * noise
+    assert_matches(shot["latents"], oracle.encode(pixels / 2 + 0.5))
+    assert_matches(shot["embedding"], oracle.embed(recorded["in.image_u8"]))
+    codes = load_file(comfy.path(shown[latent.id]["latents"][0]))["latent_tensor"]
+    made = torch.stack([read_image(comfy.path(one)) for one in shown[frames.id]["images"]]) / 255
+    assert made.std() > 0.05 and shot["latents"].std() > 0.05 and shot["embedding"].std() > 0.1
+    torch.testing.assert_close(made, torch.cat([oracle.decode(part) for part in codes.split(4)]), atol=0.005, rtol=0)

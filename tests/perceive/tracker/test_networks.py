@@ -1,0 +1,70 @@
+"""Our use of each network against transformers' own."""
+
+import subprocess
+import sys
+
+import pytest
+import torch
+from support.plain_sam import our_loop, plain_loop
+
+from structvid_core.errors import InputError
+from structvid_core.perceive.pretrained import pretrained
+from structvid_core.perceive.tracker import detect
+from structvid_core.perceive.tracker.follow import unit_boxes
+from structvid_core.perceive.tracker.sam import SAM, Sam, sam_model
+
+
+def test_our_loop_gives_the_masks_of_the_plain_one_once_its_memory_is_full(cutouts, host):
+    clip, truth = cutouts.film([(60 + 5 * frame, 250 - 3 * frame) for frame in range(9)])
+    sam = Sam(sam_model(host.find(SAM), 256), host.device, torch.float32)
+    pictures, boxes = list(clip.frames()), unit_boxes(truth[0])
+    ours, plain = (torch.stack(list(loop(sam, pictures, boxes))) for loop in (our_loop, plain_loop))
+    assert ((ours & plain).sum((2, 3)) / (ours | plain).sum((2, 3))).min() > 0.998
+
+
+@pytest.mark.slow
+def test_people_are_found_without_timm_or_opencv(shared, tmp_path):
+    block = "import sys; sys.modules.update(timm=None, cv2=None); from structvid_core.cli import main; sys.exit(main())"
+    flags = ["--track-size", "256", "--pose", "none", "--out", tmp_path / "x.cast"]
+    photo = shared / "clips/photos/skiers-five.jpg"
+    done = subprocess.run([sys.executable, "-c", block, "track", photo, *flags], capture_output=True, text=True)
+    assert done.stderr.strip() == "Tracked 5 people."
+
+
+def test_a_text_prompt_runs_through_a_narrow_random_grounding_dino(host, tmp_path):
+    from transformers import BertConfig, BertTokenizer, GroundingDinoConfig, GroundingDinoForObjectDetection, SwinConfig
+
+    words = [f"w{number}" for number in range(1030)]
+    words[0], words[100:104], words[1012], words[5:7] = (
+        "[PAD]",
+        ["[UNK]", "[CLS]", "[SEP]", "[MASK]"],
+        ".",
+        ["dog", "robot"],
+    )
+    BertTokenizer(vocab={word: number for number, word in enumerate(words)}).save_pretrained(tmp_path)
+    torch.manual_seed(0)
+    config = GroundingDinoConfig(
+        backbone_config=SwinConfig(embed_dim=8, depths=[1] * 4, num_heads=[1] * 4, out_indices=[2, 3, 4]),
+        text_config=BertConfig(vocab_size=len(words), hidden_size=16, num_hidden_layers=1, num_attention_heads=1),
+        d_model=32, num_queries=6, encoder_layers=1, decoder_layers=2, encoder_ffn_dim=32, decoder_ffn_dim=32,
+    )  # fmt: skip
+    network = GroundingDinoForObjectDetection(config)
+    for weight in network.parameters():
+        if not weight.any():  # Some versions start the box head at zero, where no text could move a box.
+            weight.data.normal_(std=0.02)
+    network.save_pretrained(tmp_path)
+    host.find = lambda download: tmp_path
+    picture = torch.randint(0, 255, (60, 80, 3), dtype=torch.uint8)
+    with torch.inference_mode():
+        found, same, other = (
+            detect.detector(host, text, 256)(picture) for text in ("Robot, dog", "robot. dog.", "dog")
+        )
+    assert len(found.boxes) and (found.boxes[:, 2:] > found.boxes[:, :2]).all() and found.boxes.max() <= 1
+    assert torch.equal(found.boxes, same.boxes) and not torch.equal(found.boxes, other.boxes)
+
+
+def test_a_damaged_download_is_named(host, tmp_path):
+    (tmp_path / "config.json").write_text("{}")
+    (tmp_path / "model.safetensors").write_bytes(b"cut short")
+    with pytest.raises(InputError, match="damaged"):
+        pretrained("Dinov2Model", tmp_path)
