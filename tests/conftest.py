@@ -3,10 +3,12 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 from support import stock
 from support.comfy import ROOT, Comfy
 from support.cutouts import Cutouts
+from support.pretend_gpu import PretendGpu
 
 from structvid_core.host import TorchHost
 from structvid_core.media.video import open_clip
@@ -44,6 +46,16 @@ def comfy(comfy_source, tmp_path_factory):
 @pytest.fixture
 def host():
     return TorchHost("cpu")
+
+
+@pytest.fixture(params=["cuda", "mps"])
+def gpu_host(request):
+    """A host on a second device: a real one where the machine has it, and otherwise a pretend one."""
+    if getattr(torch, request.param).is_available():
+        yield TorchHost(request.param)
+    else:
+        with PretendGpu(request.param) as gpu:
+            yield TorchHost(gpu.device)
 
 
 @pytest.fixture(scope="session")
