@@ -15,7 +15,7 @@ from ..structvid_core.draw import render
 from ..structvid_core.errors import InputError
 from ..structvid_core.media.clip import STILL_FPS
 from .host import ComfyHost
-from .preview_footage import behind, behind_inputs
+from .preview_footage import preview_footage, preview_inputs
 from .sockets import CAST
 
 
@@ -29,7 +29,7 @@ class RenderCast(io.ComfyNode):
             description="Turns a cast into images, masks and keypoints for any other node.",
             inputs=[
                 CAST.Input("cast", tooltip="The people to draw."),
-                *behind_inputs("to show behind the overlay"),
+                *preview_inputs("to show behind the overlay"),
                 io.String.Input("people", default="", tooltip="Whom to draw, as in 1, 3. Left empty, everyone."),
                 io.Combo.Input(
                     "style",
@@ -59,7 +59,7 @@ class RenderCast(io.ComfyNode):
         images: Tensor | None = None,
     ) -> io.NodeOutput:
         host = ComfyHost()
-        clip = behind(cast, video, images, host)
+        clip = preview_footage(cast, video, images, host)
         cast, frames = render.excerpt(cast, people, start, count)
         pictures = torch.empty(len(cast), cast.size.height, cast.size.width, 3)
         masks = torch.empty(pictures.shape[:3])

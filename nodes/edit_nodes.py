@@ -18,7 +18,7 @@ from ..structvid_core.errors import InputError
 from ..structvid_core.media.clip import Clip
 from ..structvid_core.perceive.tracker.track import Tracking, correct
 from .host import ComfyHost
-from .preview_footage import behind, behind_inputs
+from .preview_footage import preview_footage, preview_inputs
 from .sockets import CAST
 
 
@@ -83,7 +83,7 @@ class EditCast(io.ComfyNode):
             is_output_node=True,
             inputs=[
                 CAST.Input("cast", tooltip="The people, from the tracker."),
-                *behind_inputs("to show it and to follow clicks in it"),
+                *preview_inputs("to show it and to follow clicks in it"),
                 io.String.Input(
                     "edits",
                     default="",
@@ -123,7 +123,7 @@ class EditCast(io.ComfyNode):
         images: Tensor | None = None,
     ) -> io.NodeOutput:
         host, steps = ComfyHost(), edit.parse_edits(edits)
-        clip, bench = behind(cast, video, images, host), _bench(cast, images if video is None else video)
+        clip, bench = preview_footage(cast, video, images, host), _bench(cast, images if video is None else video)
         cast = bench.clicked(cast, clip, clicks, Tracking(size).size, host)
         edited = edit.apply_edits(cast, steps, host.say)
         timeline = reel.timeline(cast, edit.numbering(cast, steps), edit.kept_frames(cast, steps))

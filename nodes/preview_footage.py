@@ -11,14 +11,14 @@ from .host import ComfyHost
 from .sockets import footage
 
 
-def behind_inputs(purpose: str) -> list[io.Input]:
+def preview_inputs(purpose: str) -> list[io.Input]:
     return [
         io.Video.Input("video", optional=True, tooltip=f"The clip that was tracked, {purpose}."),
         io.Image.Input("images", optional=True, tooltip="The frames that were tracked, in place of a video."),
     ]
 
 
-def behind(cast: Cast, video: Input.Video | None, images: Tensor | None, host: ComfyHost) -> Clip | None:
+def preview_footage(cast: Cast, video: Input.Video | None, images: Tensor | None, host: ComfyHost) -> Clip | None:
     """A frame for each of the cast's, also where only every Nth was tracked. None if there is no such footage."""
     if video is None and images is None:
         return None

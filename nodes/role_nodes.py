@@ -16,7 +16,7 @@ from ..structvid_core.media.clip import Clip
 from ..structvid_core.scene.compose import compose, parse_heights
 from ..structvid_core.size import Size
 from .host import ComfyHost
-from .preview_footage import behind, behind_inputs
+from .preview_footage import preview_footage, preview_inputs
 from .sockets import CAST
 
 PHOTOS = range(1, 7)
@@ -47,7 +47,7 @@ class AssignRoles(io.ComfyNode):
                     tooltip="Reshape each dancer's poses and masks to their character's height and proportions.",
                 ),
                 io.Image.Input("reference_image", optional=True, tooltip="The photo, for the preview and thumbnails."),
-                *behind_inputs("for the preview and thumbnails"),
+                *preview_inputs("for the preview and thumbnails"),
             ],
             outputs=[
                 CAST.Output("reference", tooltip="Everyone in the photo."),
@@ -75,7 +75,7 @@ class AssignRoles(io.ComfyNode):
         else:
             say_scale(reference, played, host.say)
         still = None if reference_image is None else reference_image[:1]
-        shown = behind(reference, None, still, host), behind(driving, video, images, host)
+        shown = preview_footage(reference, None, still, host), preview_footage(driving, video, images, host)
         photo, clip = (footage.frame if footage else None for footage in shown)
         sheet = role_sheet(reference, played, photo, clip)[None] / 255
         casting = {

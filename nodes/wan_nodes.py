@@ -19,7 +19,7 @@ from ..structvid_core.wan import scail
 from ..structvid_core.wan.shot import STEP, WanShot, wan_camera, wan_length, wan_shot
 from .host import ComfyHost
 from .memory import check_memory
-from .preview_footage import behind_inputs
+from .preview_footage import preview_inputs
 from .sockets import CAMERA, CAST, footage, sound
 
 CATEGORY = "StructVid/Wan"
@@ -43,7 +43,7 @@ def _shot_inputs() -> list[io.Input]:
         io.Int.Input("height", **side, tooltip="With both at 0, the size has about the area of 896x512."),
         io.Int.Input("start", default=0, min=0, max=10**6, tooltip="The first frame to hand out, counted from 0."),
         io.Int.Input("length", default=0, min=0, max=10**6, tooltip="How many frames to hand out. 0 for all the rest."),
-        *behind_inputs("which drives the motion"),
+        *preview_inputs("which drives the motion"),
     ]
 
 

@@ -30,6 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if name in argv[:1]:  # Importing only the chosen command keeps start-up short.
             module = import_module(f".{name}", __name__)
             module.arguments(command)
+            import_module(".flags", __name__).device_argument(command)
     args = parser.parse_args(argv)
     try:
         module.run(args)

@@ -76,7 +76,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    host = TorchHost(memory=args.vram and args.vram * 2**30)
+    host = TorchHost(args.device, memory=args.vram and args.vram * 2**30)
     # All that is quick to refuse comes before the downloads, and they come before the tracker.
     _check_outputs(args)
     layout = Layout(args.width, args.height, args.every, args.stretch)

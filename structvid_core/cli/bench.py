@@ -27,7 +27,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    host = TorchHost(memory=args.vram and args.vram * 2**30)
+    host = TorchHost(args.device, memory=args.vram and args.vram * 2**30)
     offered = JOBS[args.size or ("small" if host.device.type == "cpu" and not args.count else "full")]
     jobs = [job for job in offered if job.name.endswith(args.only) or job.name.startswith(args.only)]
     if not jobs:

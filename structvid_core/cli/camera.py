@@ -28,7 +28,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    host, source, to = TorchHost(), Path(args.source), args.to or format_of(args.out)
+    host, source, to = TorchHost(args.device), Path(args.source), args.to or format_of(args.out)
     clip = args.clip and open_clip(args.clip)
     if source.suffix.lower() in _VIDEOS:
         estimate = estimate_camera(open_clip(source), args.cast and load_cast(args.cast), host)

@@ -43,7 +43,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    host = TorchHost()
+    host = TorchHost(args.device)
     camera = fitted(chosen_camera(MOVE, host), FRAMES, SIZE, lambda _: None)
     scene = make_scene(args.seed, frames=FRAMES, size=SIZE, camera=camera, crossings=2)
     model = load_model(args.model, host.dtype)

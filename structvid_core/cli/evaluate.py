@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> None:
             side.stored_cast()
     if args.json:
         args.json.parent.mkdir(parents=True, exist_ok=True)
-    card = Scorecard(args.metrics, TorchHost())
+    card = Scorecard(args.metrics, TorchHost(args.device))
     for name, files in pairs.items():
         generated, truth = open_pair(*files, protocol)
         true = _cast(truth, args, card, OF_PEOPLE)

@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> None:
     clip = open_clip(args.footage).every(args.every)
     for path in filter(None, (args.out, args.mot)):
         path.parent.mkdir(parents=True, exist_ok=True)
-    cast = cast_for(clip, args, TorchHost(), clicks, not args.only_clicked)
+    cast = cast_for(clip, args, TorchHost(args.device), clicks, not args.only_clicked)
     save_cast(out := unused(args.out), cast)
     print(out)
     if args.mot:

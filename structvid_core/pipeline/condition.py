@@ -50,7 +50,7 @@ class Layout:
             size = Size(self.width or round(self.height * aspect), self.height or round(self.width / aspect))
             _check_sides(*size)
             return size
-        return _with_area(clip, model.spec.pixels, model.spec.cell) if not model.codec else _enlarged(clip)
+        return _with_area(clip, model.spec.pixels, model.spec.cell) if not model.is_rehearsal else _enlarged(clip)
 
     def step(self, fps: float, spec: Spec, host: Host) -> int:
         """How many source frames go to one of the output."""
@@ -101,11 +101,13 @@ def condition(
     driving = driving.every(layout.step(driving.fps, spec, host))
     size = layout.size(driving.size, model)
     # A rehearsal model knows one scale, so its result is enlarged to the size that was asked for.
-    generated = _with_area(size, spec.pixels, spec.cell) if model.codec else size
+    generated = _with_area(size, spec.pixels, spec.cell) if model.is_rehearsal else size
 
     on_clip = Framing.around(driving, size)
     on_photo = Framing.stretch(actors.size, size) if layout.stretch else Framing.around(actors.only(driving.ids), size)
-    host.say(f"{len(driving)} frames of {size}." + (f" The rehearsal is drawn at {generated}." if model.codec else ""))
+    host.say(
+        f"{len(driving)} frames of {size}." + (f" The rehearsal is drawn at {generated}." if model.is_rehearsal else "")
+    )
     on_photo.report("photo", host.say)
     on_clip.report("clip", host.say)
     to_clip, to_photo = (framing.resized(generated).padded_to(spec.cell) for framing in (on_clip, on_photo))

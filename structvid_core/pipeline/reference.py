@@ -47,7 +47,7 @@ def encode_reference(
 ) -> tuple[Tensor, Tensor]:
     """`Shot.latents` and `Shot.embedding`."""
     pictures = {"rgb": framing.image(reference.photo) / 255}
-    if model.spec.base == "svd" and not model.codec:
+    if model.spec.base == "svd" and not model.is_rehearsal:
         # Always the same noise, so that a shot does not depend on the sampler's seed.
         noise = torch.randn(pictures["rgb"].shape, generator=torch.Generator().manual_seed(0))
         pictures["rgb"] += noise * TIME_IDS[2] / 2  # The amount is given for pixels in -1..1.
@@ -76,7 +76,7 @@ def _maps(reference: Reference, framing: Framing, model: Model, host: Host) -> d
     if not wanted and (depth is not None or normals is not None):
         host.say(f"{model.name} reads no depth or normals, so those of the reference are not used.")
     # A rehearsal must need no download, and was trained to do without.
-    if depth is None and not model.codec and ("depth" in wanted or (wanted and normals is None)):
+    if depth is None and not model.is_rehearsal and ("depth" in wanted or (wanted and normals is None)):
         host.say("The reference's depth was estimated from the photo.")
         depth = estimate_depth(Clip.from_images(reference.photo[None]), host)[0]
     pictures = {}

@@ -65,7 +65,7 @@ def shoot(model: Model, setup: Setup, host: Host, sampling: Sampling, start: Ten
         latents[0, 0] = start * spec.latent_scale
 
     def preview(latent: Tensor) -> Tensor:
-        return to_bytes(setup.encoders.decode(latent[None])[0] if model.codec else _sketch(latent))
+        return to_bytes(setup.encoders.decode(latent[None])[0] if model.is_rehearsal else _sketch(latent))
 
     return Take(setup, sample(model.backbone, [shot], host, sampling, start=latents, preview=preview)[0])
 

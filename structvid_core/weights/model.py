@@ -25,11 +25,18 @@ class Model:
     def spec(self) -> Spec:
         return self.backbone.spec
 
+    @property
+    def is_rehearsal(self) -> bool:
+        """Small, quick and not photoreal. Such a model carries its own codec, and so needs no download."""
+        return self.codec is not None
+
     def describe(self) -> str:
         spec = self.spec
         lines = [
             f"{self.name}: {self.about}" if self.about else self.name,
-            "A rehearsal model: small and quick, to check who plays whom. It is not photoreal." if self.codec else "",
+            "A rehearsal model: small and quick, to check who plays whom. It is not photoreal."
+            if self.is_rehearsal
+            else "",
             f"Trained to tell up to {spec.slots} people apart."
             if spec.slots
             else "Not trained with identities: binding keeps people apart.",
