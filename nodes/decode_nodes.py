@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from comfy_api.latest import io
-from server import PromptServer
 from torch import Tensor
 
 from ..structvid_core.pipeline.passes import passes_for, stacked
 from ..structvid_core.pipeline.take import Take
 from ..structvid_core.scene.maps import depth_previews, in_convention, normal_picture
+from .connected import connected_outputs
 from .host import ComfyHost
 from .memory import check_memory
 from .sockets import TAKE, depth_from, depth_inputs, normals_from, normals_inputs
@@ -44,7 +44,7 @@ class DepthNormalDecoder(io.ComfyNode):
     @classmethod
     def fingerprint_inputs(cls, **_: object) -> list[int]:
         """Connecting another output has to run the node again."""
-        return _connected(cls.hidden.unique_id)
+        return connected_outputs(cls.hidden.unique_id, OUTPUTS)
 
     @classmethod
     def execute(
@@ -55,7 +55,7 @@ class DepthNormalDecoder(io.ComfyNode):
         normals: Tensor | None = None,
         convention: str = "OpenGL",
     ) -> io.NodeOutput:
-        host, wanted = ComfyHost(), _connected(cls.hidden.unique_id)
+        host, wanted = ComfyHost(), connected_outputs(cls.hidden.unique_id, OUTPUTS)
         remedy = "Connect fewer outputs, shorten the clip, or use `structvid animate`, which streams to its file."
         check_memory(len(take.setup.shot), take.setup.size, 3 * len(wanted), remedy)
         passes = passes_for(take, host, depth_from(depth, depth_kind, host.say), normals_from(normals, convention))
@@ -70,18 +70,6 @@ class DepthNormalDecoder(io.ComfyNode):
         if PREVIEW in wanted:
             made[PREVIEW] = stacked(depth_previews(passes.depth), count)
         return host.output(*made.values(), take.setup.fps)
-
-
-def _connected(node: str) -> list[int]:
-    """Which picture outputs the running prompt reads. ComfyUI hides the prompt from fingerprints, so ask its queue."""
-    running, _ = PromptServer.instance.prompt_queue.get_current_queue_volatile()
-    prompt = next((prompt for _, _, prompt, *_ in running if node in prompt), None)
-    if prompt is None:  # A loop node made this one while running.
-        return list(OUTPUTS)
-    links = [
-        value for other in prompt.values() for value in other.get("inputs", {}).values() if isinstance(value, list)
-    ]
-    return [output for output in OUTPUTS if [node, output] in links]
 
 
 NODES = [DepthNormalDecoder]
