@@ -5,7 +5,7 @@ from einops import rearrange
 from torch import Tensor
 from torch.nn import functional
 
-RELAXATIONS = 4  # blurs of the fill at each level of the pyramid, which hide the coarser level's grid
+RELAXATIONS = 6  # blurs of the fill at each level of the pyramid, which hide the coarser level's grid
 
 
 def smooth_fill(picture: Tensor, known: Tensor) -> Tensor:
