@@ -10,9 +10,11 @@ from ..cast.cast import Cast
 from ..cast.roles import Say, most_prominent, people, seen
 from ..errors import InputError
 from ..size import Size
+from .cutout import Cutout, pasted
 from .framing import Framing
 
-_TALLEST, _GROUND = 0.86, 0.95  # shares of the picture's height: the most that anyone takes, and where they stand
+_TALLEST = 0.86  # of the picture's height: the most that anyone takes
+_GROUND = 0.95  # of the picture's height: where they stand
 _GAP = 0.06  # between people and at the sides, in heights of the tallest
 _GREY = 200
 
@@ -35,50 +37,38 @@ def compose(
     photos: Sequence[tuple[Tensor, Cast]], heights: Sequence[float], size: Size, background: Tensor | None, say: Say
 ) -> tuple[Tensor, Cast]:
     """A uint8 `[H,W,3]` picture and its cast, numbered from the left in the order of `photos`."""
-    subjects = [_subject(picture, cast, number, say) for number, (picture, cast) in enumerate(photos, 1)]
-    framings = _row(subjects, [height / max(heights) for height in heights], size)
+    cutouts = [_subject(picture, cast, number, say) for number, (picture, cast) in enumerate(photos, 1)]
     if background is None:
-        canvas = torch.full((size.height, size.width, 3), float(_GREY))
+        canvas = torch.full((size.height, size.width, 3), _GREY, dtype=torch.uint8)
     else:
-        canvas = Framing.cover(Size(*background.shape[1::-1]), size).image(background).float()
-    masks, keypoints = [], []
-    for (picture, _), subject, framing in zip(photos, subjects, framings, strict=True):
-        left, top, right, bottom = subject.boxes()[0, 0].int().tolist()
-        box = (slice(top, bottom), slice(left, right))
-        cut = subject.unpacked(0)[0][box]
-        inside = framing.masks(torch.ones_like(cut))[..., None]
-        canvas.lerp_(framing.image(picture[box]).float(), framing.image(cut[..., None].float()) * inside)
-        masks.append(framing.masks(cut))
-        joints = subject.keypoints[0, 0]
-        keypoints.append(framing.keypoints(joints - torch.tensor([left, top, 0])) * (joints[:, 2:] > 0))
-    cast = Cast.from_masks(torch.stack(masks)[None], subjects[0].fps, torch.stack(keypoints)[None])
-    return canvas.round().byte(), cast
+        canvas = Framing.cover(Size(background.shape[1], background.shape[0]), size).image(background)
+    _, first_cast = photos[0]
+    return pasted(canvas, _row(cutouts, [height / max(heights) for height in heights], size), first_cast.fps)
 
 
-def _subject(picture: Tensor, cast: Cast, number: int, say: Say) -> Cast:
-    if (size := Size(*picture.shape[1::-1])) != cast.size:
+def _subject(picture: Tensor, cast: Cast, number: int, say: Say) -> Cutout:
+    size = Size(picture.shape[1], picture.shape[0])
+    if size != cast.size:
         raise InputError(f"Photo {number} is {size}, but its cast is {cast.size}. Connect the photo that was tracked.")
     cast = cast.at([0])
     everyone = seen(cast, f"photo {number}")
     one = cast.only(most_prominent(cast, everyone, 1))
     if len(everyone) > 1:
         say(f"Photo {number} shows {people(everyone)}; the most prominent, {people(one.ids)}, is used.")
-    if one.boxes()[0, 0, 3] == size.height:
-        say(f"The person in photo {number} reaches its lower edge. A photo that shows their feet works better.")
-    return one
+    cutout = Cutout.of(number, picture, one.unpacked(0)[0], one.keypoints[0, 0])
+    if cutout.top + cutout.size.height == size.height:
+        say(f"The character in photo {number} reaches its lower edge. A photo that shows their feet works better.")
+    return cutout
 
 
-def _row(subjects: Sequence[Cast], heights: Sequence[float], size: Size) -> list[Framing]:
-    """Where each person's box goes."""
-    edges = [subject.boxes()[0, 0].int().tolist() for subject in subjects]
-    boxes = [Size(right - left, bottom - top) for left, top, right, bottom in edges]
-    widths = [height * box.width / box.height for height, box in zip(heights, boxes, strict=True)]
-    unit = min(_TALLEST * size.height, size.width / (sum(widths) + _GAP * (len(boxes) + 1)))
-    gap = (size.width - unit * sum(widths)) / (len(boxes) + 1)
-    ground = round(min(_GROUND * size.height, (size.height + 1.5 * unit) / 2))
-    framings = []
-    for index, (box, width, height) in enumerate(zip(boxes, widths, heights, strict=True)):
-        scaled = Size(max(1, round(unit * width)), max(1, round(unit * height)))
-        left = round(gap * (index + 1) + unit * sum(widths[:index]))
-        framings.append(Framing(box, scaled, size, left, ground - scaled.height))
-    return framings
+def _row(cutouts: Sequence[Cutout], heights: Sequence[float], size: Size) -> list[Cutout]:
+    """Evenly spaced on one ground line. `heights` are shares of the tallest's."""
+    widths = [height * one.size.width / one.size.height for one, height in zip(cutouts, heights, strict=True)]
+    tallest = min(_TALLEST * size.height, size.width / (sum(widths) + _GAP * (len(cutouts) + 1)))
+    gap = (size.width - tallest * sum(widths)) / (len(cutouts) + 1)
+    ground = round(min(_GROUND * size.height, (size.height + 1.5 * tallest) / 2))
+    row = []
+    for index, (cutout, height) in enumerate(zip(cutouts, heights, strict=True)):
+        scaled = cutout.scaled(tallest * height / cutout.size.height)
+        row.append(scaled.at(gap * (index + 1) + tallest * sum(widths[:index]), ground - scaled.size.height))
+    return row
