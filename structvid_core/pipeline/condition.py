@@ -1,7 +1,7 @@
-"""From a photo and two casts to a `Shot`: rate, size and framing are decided here."""
+"""From a photo and two casts to a shot: roles, rate, size, framing and camera are decided here."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torch import Tensor
 
@@ -13,6 +13,7 @@ from ..diffusion.interface import Spec
 from ..errors import InputError
 from ..host import Host
 from ..media.clip import Clip
+from ..perceive.depth import DEPTH_ANYTHING
 from ..perceive.faces import face_vectors
 from ..scene.framing import Framing
 from ..scene.shot import Shot
@@ -20,40 +21,45 @@ from ..size import Size
 from ..weights.model import Model
 from .camera_choice import camera_for
 from .encoders import Encoders
-from .reference import Reference, encode_reference
+from .reference import Reference, build_shot, estimates_depth, with_maps
 
-SIDES = range(16, 2049)  # of the output, in pixels
+SIDES = range(16, 2049)  # of the result, in pixels
 REHEARSAL_SIDE = 512  # the long side that a rehearsal is enlarged to, unless a size is given
-
-
-def _check_sides(width: int, height: int) -> None:
-    for name, side in (("width", width), ("height", height)):
-        if side and side not in SIDES:
-            raise InputError(f"The {name} is {side}. Use {SIDES[0]} to {SIDES[-1]}, or 0 to follow the clip.")
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The output's size and rate. Zeros are decided from the clip and the model."""
+    """The result's size and rate. Zeros are decided from the clip and the model."""
 
     width: int = 0
     height: int = 0
     every: int = 0
-    stretch: bool = False  # distort the reference to the output's shape, as the original pipelines do
+    stretch: bool = False  # distort the photo to the result's shape, as the original pipelines do
 
     def __post_init__(self) -> None:
-        _check_sides(self.width, self.height)
+        for name, side in (("width", self.width), ("height", self.height)):
+            if side and side not in SIDES:
+                raise InputError(f"The {name} is {side}. Use {SIDES[0]} to {SIDES[-1]}, or 0 to follow the clip.")
 
     def size(self, clip: Size, model: Model) -> Size:
-        if self.width or self.height:
-            aspect = clip.width / clip.height
-            size = Size(self.width or round(self.height * aspect), self.height or round(self.width / aspect))
-            _check_sides(*size)
-            return size
-        return _with_area(clip, model.spec.pixels, model.spec.cell) if not model.is_rehearsal else _enlarged(clip)
+        """Both sides are even, as video files need."""
+        if not self.width and not self.height:
+            return _enlarged(clip) if model.is_rehearsal else _with_area(clip, model.spec.pixels, model.spec.cell)
+        width = self.width or _even(self.height * clip.width / clip.height)
+        height = self.height or _even(self.width * clip.height / clip.width)
+        return Size(width, height).rounded_up(2)
+
+    def check(self, clip: Size, model: Model) -> None:
+        """A side that follows the clip's shape has the same limits as one that is given."""
+        size = self.size(clip, model)
+        if (self.width or self.height) and not all(side in SIDES for side in size):
+            raise InputError(
+                f"In the shape of the clip ({clip}) the result would be {size}, but its sides must be from "
+                f"{SIDES[0]} to {SIDES[-1]}. Change the side that you gave, or give both."
+            )
 
     def step(self, fps: float, spec: Spec, host: Host) -> int:
-        """How many source frames go to one of the output."""
+        """How many frames of the clip go to one of the result."""
         if self.every or not spec.fps:
             return self.every or 1
         step = max(1, round(fps / spec.fps))
@@ -66,21 +72,38 @@ class Layout:
 
 
 @dataclass(frozen=True, eq=False)
-class Setup:
-    """A `Shot`, and what it takes to turn its latents back into frames."""
+class ShotSetup:
+    """What the SHOT socket carries: a `Shot`, and what it takes to turn its latents back into frames."""
 
     shot: Shot
     spec: Spec
     encoders: Encoders
-    size: Size  # of the output
-    generated: Size  # the part of the shot's canvas that becomes the output
-    picture: Tensor  # the framed reference, uint8 at the output's size
-    cast: Cast  # the driving people, at the output's size
-    camera: CameraPath  # with the output's intrinsics
+    size: Size  # of the result
+    generated: Size  # the part of the shot's canvas that becomes the result
+    picture: Tensor  # the photo, framed and padded as the model sees it: uint8 at the result's size
+    cast: Cast  # the performers, at the result's size
+    camera: CameraPath  # with the result's intrinsics
 
     @property
     def fps(self) -> float:
         return self.cast.fps
+
+
+Setup = ShotSetup
+
+
+def check_conditioning(
+    model: Model, layout: Layout, clip: Size, host: Host, *, roles: int = 0, has_depth: bool = False
+) -> None:
+    """Refuse what `condition` would, as far as that is known before anybody is tracked."""
+    layout.check(clip, model)
+    if 0 < model.spec.slots < roles:
+        raise InputError(
+            f"{roles} characters have roles, but {model.name} tells at most {model.spec.slots} apart. "
+            "Give roles to fewer of them."
+        )
+    if estimates_depth(model, has_depth):
+        host.find(DEPTH_ANYTHING)
 
 
 def condition(
@@ -92,56 +115,68 @@ def condition(
     layout: Layout = Layout(),
     camera: CameraPath | None = None,
     clip: Clip | None = None,
-) -> Setup:
-    """Without a `camera`, a model that follows one gets the camera of the driving `clip`."""
+) -> ShotSetup:
+    """Without a `camera`, a model that follows one gets the camera of the `clip`."""
     spec = model.spec
-    actors, driving = paired(reference.cast, driving, host.say)
-    actors = Framing.stretch(actors.size, reference.size).cast(actors)
-    _check_cast(driving, model, host)
-    driving = driving.every(layout.step(driving.fps, spec, host))
-    size = layout.size(driving.size, model)
+    characters, performers = paired(reference.cast, driving, host.say)
+    _check_poses(performers, host)
+    # `with_maps` estimates the depth before any long work, and says so if it cannot.
+    check_conditioning(model, layout, performers.size, host, roles=len(performers.ids), has_depth=True)
+    characters = Framing.stretch(characters.size, reference.size).cast(characters)
+    reference = with_maps(replace(reference, cast=characters), model, host)
+    performers = performers.every(layout.step(performers.fps, spec, host))
+
+    size = layout.size(performers.size, model)
     # A rehearsal model knows one scale, so its result is enlarged to the size that was asked for.
     generated = _with_area(size, spec.pixels, spec.cell) if model.is_rehearsal else size
+    _say_size(len(performers), size, generated, host)
+    photo_on_result = photo_framing(characters.only(performers.ids), size, layout.stretch)
+    clip_on_result = Framing.around(performers, size)
+    photo_on_result.report("photo", host.say)
+    clip_on_result.report("clip", host.say)
+    photo_on_canvas = photo_on_result.resized(generated).padded_to(spec.cell)
+    clip_on_canvas = clip_on_result.resized(generated).padded_to(spec.cell)
 
-    on_clip = Framing.around(driving, size)
-    on_photo = Framing.stretch(actors.size, size) if layout.stretch else Framing.around(actors.only(driving.ids), size)
-    host.say(
-        f"{len(driving)} frames of {size}." + (f" The rehearsal is drawn at {generated}." if model.is_rehearsal else "")
-    )
-    on_photo.report("photo", host.say)
-    on_clip.report("clip", host.say)
-    to_clip, to_photo = (framing.resized(generated).padded_to(spec.cell) for framing in (on_clip, on_photo))
-
-    path = _camera(model, camera, clip, driving, host)
-    latents, embedding = encode_reference(reference, to_photo, model, encoders, host)
-    faces = face_vectors(reference.photo, actors, host, driving.ids) if spec.faces else None
-    shot = Shot(latents, embedding, to_photo.cast(actors), to_clip.cast(driving), to_clip.camera(path), faces)
-    cast = shot.driving if to_clip == on_clip else on_clip.cast(driving)
-    picture = on_photo.image(reference.photo)
-    return Setup(shot, spec, encoders, size, generated, picture, cast, on_clip.camera(path))
+    path = _camera(model, camera, clip, performers, host)
+    faces = face_vectors(reference.photo, characters, host, performers.ids) if spec.faces else None
+    on_canvas = clip_on_canvas.cast(performers)
+    shot = build_shot(model, encoders, reference, photo_on_canvas, on_canvas, clip_on_canvas.camera(path), faces)
+    cast = on_canvas if clip_on_canvas == clip_on_result else clip_on_result.cast(performers)
+    picture = photo_on_result.picture(reference.photo)
+    return ShotSetup(shot, spec, encoders, size, generated, picture, cast, clip_on_result.camera(path))
 
 
-def _check_cast(driving: Cast, model: Model, host: Host) -> None:
-    posed = (driving.keypoints[..., 2] > SEEN).any(-1).any(0).tolist()
+def photo_framing(characters: Cast, size: Size, stretch: bool) -> Framing:
+    """How the photo meets a result of `size`, given the `characters` who have roles."""
+    return Framing.stretch(characters.size, size) if stretch else Framing.around(characters, size)
+
+
+def _check_poses(performers: Cast, host: Host) -> None:
+    posed = (performers.keypoints[..., 2] > SEEN).any(-1).any(0).tolist()
     if not any(posed):
         raise InputError(
-            "The driving cast has no poses. Pass it through Add Poses, or track it with a --pose estimator."
+            "The clip's cast has no poses. Pass it through Add Poses, or track it with a --pose estimator."
         )
-    if unposed := [person for person, has in zip(driving.ids, posed, strict=True) if not has]:
+    if unposed := [person for person, has_pose in zip(performers.ids, posed, strict=True) if not has_pose]:
         host.say(f"No pose was found for {people(unposed)}, so only the mask can guide them.")
-    if 0 < model.spec.slots < len(driving.ids):
-        raise InputError(
-            f"{len(driving.ids)} people have roles, but {model.name} tells at most {model.spec.slots} apart. "
-            "Give roles to fewer of them."
-        )
 
 
-def _camera(model: Model, camera: CameraPath | None, clip: Clip | None, driving: Cast, host: Host) -> CameraPath:
+def _say_size(frames: int, size: Size, generated: Size, host: Host) -> None:
+    length = "1 frame" if frames == 1 else f"{frames} frames"
+    enlarged = "" if generated == size else f" The rehearsal is drawn at {generated}."
+    host.say(f"{length} of {size}.{enlarged}")
+
+
+def _camera(model: Model, camera: CameraPath | None, clip: Clip | None, performers: Cast, host: Host) -> CameraPath:
     if model.spec.camera:
-        return camera_for(camera, clip, driving, host)
+        return camera_for(camera, clip, performers, host)
     if camera is not None:
         host.say(f"{model.name} cannot follow a camera path, so the camera has no effect. Choose a model that can.")
-    return CameraPath.static(len(driving), driving.size)
+    return CameraPath.static(len(performers), performers.size)
+
+
+def _even(side: float) -> int:
+    return 2 * max(1, round(side / 2))
 
 
 def _with_area(shape: Size, pixels: int, step: int) -> Size:
@@ -150,4 +185,4 @@ def _with_area(shape: Size, pixels: int, step: int) -> Size:
 
 
 def _enlarged(shape: Size) -> Size:
-    return Size(*(2 * max(1, round(side * REHEARSAL_SIDE / max(shape) / 2)) for side in shape))
+    return Size(*(_even(side * REHEARSAL_SIDE / max(shape)) for side in shape))

@@ -2,13 +2,15 @@ from dataclasses import replace
 
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from support.shots import columns, random_backbone, small_config
 
 from structvid_core.diffusion.sample import Sampling
 from structvid_core.errors import InputError
-from structvid_core.pipeline.condition import Layout, condition
+from structvid_core.pipeline.condition import Layout, check_conditioning, condition
 from structvid_core.pipeline.encoders import Encoders
-from structvid_core.pipeline.reference import Reference
+from structvid_core.pipeline.reference import Reference, check_encoders
 from structvid_core.pipeline.take import shoot
 from structvid_core.size import Size
 from structvid_core.weights.model import Model
@@ -40,12 +42,47 @@ def test_the_clip_is_thinned_toward_the_models_rate_and_keeps_its_duration(host)
     assert len(prepared(host, driving, Layout(64, 32, every=1))[1].shot) == 60
 
 
-def test_an_odd_size_is_padded_and_cropped_back(host):
-    model, setup = prepared(host, columns(2, 2, 60, 105), Layout(60, 105))
-    assert setup.shot.size == Size(64, 112) and setup.cast.size == Size(60, 105)
-    assert [tuple(frame.shape) for frame in shoot(model, setup, host, Sampling()).pictures("rgb", host)] == [
-        (105, 60, 3)
-    ] * 2
+def test_a_size_between_cells_is_padded_and_cropped_back(host):
+    model, setup = prepared(host, columns(2, 2, 60, 106), Layout(60, 106))
+    assert setup.shot.size == Size(64, 112) and setup.cast.size == Size(60, 106)
+    frames = shoot(model, setup, host, Sampling()).pictures("rgb", host)
+    assert [tuple(frame.shape) for frame in frames] == [(106, 60, 3)] * 2
+
+
+@given(st.integers(200, 900), st.integers(200, 900), st.sampled_from([(512, 0), (720, 0), (0, 480), (0, 333)]))
+def test_the_result_always_has_even_sides_in_the_clips_shape(width, height, given_sides):
+    size = Layout(*given_sides).size(Size(width, height), model=None)
+    assert size.width % 2 == size.height % 2 == 0
+    assert size.width / size.height == pytest.approx(width / height, rel=0.02)
+
+
+def test_sizes_roles_and_helper_models_can_be_checked_before_tracking(host, monkeypatch):
+    def offline(download):
+        raise InputError(f"Could not download {download.repo}.")
+
+    monkeypatch.setattr(host, "find", offline)
+    model = Model(random_backbone(small_config(slots=2, modalities=("rgb", "depth"))), "small")
+    clip = Size(1920, 1080)
+    check_conditioning(model, Layout(), clip, host, roles=2, has_depth=True)
+    with pytest.raises(InputError, match="would be 3640x2048"):
+        check_conditioning(model, Layout(height=2048), clip, host, has_depth=True)
+    with pytest.raises(InputError, match="at most 2 apart"):
+        check_conditioning(model, Layout(), clip, host, roles=3, has_depth=True)
+    with pytest.raises(InputError, match="Depth-Anything"):
+        check_conditioning(model, Layout(), clip, host)
+    check_encoders(model, ENCODERS)
+    with pytest.raises(InputError, match="gives 9 numbers"):
+        check_encoders(model, replace(ENCODERS, embed=lambda _: torch.ones(9)))
+
+
+def test_the_preview_is_what_the_model_is_given_and_has_no_stripes(host):
+    photo = torch.randint(256, (96, 48, 3), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+    given_pictures = []
+    encoders = replace(ENCODERS, encode=lambda pictures: given_pictures.append(pictures) or ENCODERS.encode(pictures))
+    model = Model(random_backbone(small_config()), "small")
+    setup = condition(model, encoders, Reference(photo, columns(1, 2, 48, 96)), columns(1, 2), host, Layout(192, 96))
+    assert torch.equal(given_pictures[0][0], setup.picture / 255)
+    assert setup.picture[:, :60].float().diff(dim=0).abs().max() <= 2
 
 
 def test_only_the_chosen_person_is_animated_in_every_window(host):

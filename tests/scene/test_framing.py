@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from structvid_core.camera.path import CameraPath
+from structvid_core.cast.cast import Cast
 from structvid_core.cast.masks import boxes
 from structvid_core.scene.framing import Framing
 from structvid_core.size import Size
@@ -42,3 +43,19 @@ def test_a_square_photo_is_cropped_when_its_people_fit_and_padded_when_they_do_n
 def test_the_same_shape_only_scales_joints():
     joint = Framing.cover(Size(720, 1280), Size(576, 1024), (100, 100, 300, 900)).keypoints(torch.tensor([360, 320, 1]))
     assert joint.tolist() == pytest.approx([288, 256, 1])
+
+
+def standing(size, top, bottom):
+    masks = torch.zeros(1, 1, size.height, size.width, dtype=torch.bool)
+    masks[..., top:bottom, size.width // 3 : size.width // 2] = True
+    return Cast.from_masks(masks, 24)
+
+
+def test_people_in_a_portrait_photo_keep_headroom_on_a_landscape_canvas():
+    cast = standing(Size(300, 600), 100, 500)
+    _, top, _, bottom = Framing.around(cast, Size(448, 256)).cast(cast).boxes()[0, 0]
+    assert 10 <= top <= 20 and 10 <= 256 - bottom <= 20
+
+
+def test_headroom_never_pads_a_picture_of_nearly_the_canvass_shape():
+    assert not Framing.around(standing(Size(484, 854), 20, 840), Size(512, 896)).pads
