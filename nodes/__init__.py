@@ -5,9 +5,15 @@ import pkgutil
 from importlib import import_module
 
 from comfy_api.latest import ComfyExtension, io
+from server import PromptServer
+
+from .preflight import refuse_whole
 
 
 class StructVid(ComfyExtension):
+    async def on_load(self) -> None:
+        PromptServer.instance.add_on_prompt_handler(refuse_whole)
+
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
         nodes = []
         for module in pkgutil.iter_modules(__path__):

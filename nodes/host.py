@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from ..structvid_core.errors import InputError
 from ..structvid_core.host import Download
+from .preflight import check_job
 
 MODELS = "structvid"
 folder_paths.add_model_folder_path(MODELS, str(Path(folder_paths.models_dir) / MODELS))
@@ -41,13 +42,15 @@ def patcher_for(model: nn.Module, device: torch.device, streamable: bool) -> com
 
 
 class ComfyHost:
-    """The host for one run of one node."""
+    """The host for one run of one node. The first of a job checks the whole job."""
 
     def __init__(self) -> None:
         self.device = comfy.model_management.get_torch_device()
         self.dtype = comfy.model_management.unet_dtype(self.device, supported_dtypes=[torch.float16, torch.float32])
         self.said: list[str] = []
         self._bar = comfy.utils.ProgressBar(1)
+        check_job(self)
+        self.said.clear()  # Each node says its own when it runs.
 
     def load(self, *models: nn.Module, working_bytes: int = 0, streamable: bool = False) -> bool:
         patchers = [patcher_for(model, self.device, streamable) for model in models]

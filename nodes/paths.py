@@ -1,10 +1,18 @@
 """File names from a workflow, kept inside ComfyUI's own folders. A shared workflow is not trusted."""
 
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import folder_paths
+from comfy_execution.progress import NodeState, get_progress_state
 
 from ..structvid_core.errors import InputError
+from ..structvid_core.saving import check_output, unused
+from ..structvid_core.size import Size
+from .plan import Planned, running_job
+
+_saved: defaultdict[str, set[Path]] = defaultdict(set)  # by prefix, since ComfyUI started
+_losses: Counter[str] = Counter()  # how many of those have been deleted
 
 
 def input_choices(*suffixes: str) -> list[str]:
@@ -40,14 +48,53 @@ def fingerprint(name: str) -> tuple[int, int]:
     return status.st_mtime_ns, status.st_size
 
 
-def output_path(prefix: str, suffix: str = "") -> Path:
-    """A new `prefix_00001.suffix` in the output folder, numbered like ComfyUI's own. With no suffix, for a folder."""
+def output_path(prefix: str, suffix: str = "", size: Size | None = None, what: str = "passes") -> Path:
+    """A new `prefix_00001.suffix` in the output folder, named as Save Video would. With no suffix, for a folder.
+
+    `size` stands for %width% and %height%. Where a Save Video of this run has the same prefix, the name is
+    `prefix_00001-what.suffix`: it has the video's number, in a form that Save Video does not count.
+    """
     root = folder_paths.get_output_directory()
     _inside(root, f"{prefix}_")
-    folder, name, number, *_ = folder_paths.get_save_image_path(prefix if prefix.strip("./\\ ") else "StructVid", root)
-    while (path := _inside(root, f"{Path(folder, name)}_{number:05}{suffix}")).exists():
-        number += 1
+    named = prefix if prefix.strip("./\\ ") else "StructVid"
+    folder, name, number, *_ = folder_paths.get_save_image_path(named, root, *(size or ()))
+    stem = Path(folder, name)
+    if videos := _video_savers(prefix):
+        if any(map(_has_run, videos)):
+            number -= 1
+        path = unused(_inside(root, f"{stem}_{number:05}-{what}{suffix}"))
+    else:
+        while (path := _inside(root, f"{stem}_{number:05}{suffix}")).exists():
+            number += 1
+    _saved[prefix].add(path)
     return path
+
+
+def _video_savers(prefix: str) -> list[Planned]:
+    job = running_job()
+    planned = job.nodes() if job else []
+    return [node for node in planned if node.kind == "SaveVideo" and node.value("filename_prefix") == prefix]
+
+
+def _has_run(node: Planned) -> bool:
+    progress = get_progress_state().nodes.get(node.id)
+    return progress is not None and progress["state"] == NodeState.Finished
+
+
+def saved_fingerprint(prefix: str | None) -> int:
+    """For a saver's `fingerprint_inputs`: changes once something that it saved is gone, so that it saves again."""
+    prefixes = list(_saved) if prefix is None else [prefix]  # None where another node supplies it
+    for each in prefixes:
+        gone = {path for path in _saved[each] if not path.exists()}
+        _saved[each] -= gone
+        _losses[each] += len(gone)
+    return sum(_losses[each] for each in prefixes)
+
+
+def check_prefix(prefix: str | None) -> None:
+    """For a saver's `check_first`. `prefix` is None where another node supplies it."""
+    root = folder_paths.get_output_directory()
+    check_output(_inside(root, f"{prefix or ''}_"))
 
 
 def output_name(path: Path) -> str:

@@ -48,7 +48,7 @@ def is_checkpoint(path: Path) -> bool:
     return KEY in read_metadata(path)
 
 
-def read_checkpoint(path: Path, dtype: torch.dtype = torch.float32) -> Model:
+def read_checkpoint(path: Path, dtype: torch.dtype = torch.float32, device: str = "cpu") -> Model:
     try:
         header = json.loads(read_metadata(path)[KEY])
         newer = header["format"] > FORMAT
@@ -60,7 +60,7 @@ def read_checkpoint(path: Path, dtype: torch.dtype = torch.float32) -> Model:
         raise InputError(f"{path.name} is not a whole StructVid model. Download or convert it again.") from error
     if newer:
         raise InputError(f"{path.name} was saved by a newer StructVid (format {header['format']}). Update the pack.")
-    tensors = read_tensors(path)
+    tensors = read_tensors(path, device)
     codec = None
     if codec_config:
         own = {key.removeprefix("codec."): tensors.pop(key) for key in list(tensors) if key.startswith("codec.")}

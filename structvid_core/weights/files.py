@@ -33,7 +33,8 @@ def read_metadata(path: Path) -> dict[str, str]:
         raise _damaged(path) from error
 
 
-def read_tensors(path: Path) -> dict[str, Tensor]:
+def read_tensors(path: Path, device: str = "cpu") -> dict[str, Tensor]:
+    """On the device `meta`, they have only their shapes."""
     try:
         tensors = (
             load_file(path)
@@ -46,4 +47,4 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
         raise _damaged(path) from error
     if not isinstance(tensors, dict) or not all(isinstance(value, Tensor) for value in tensors.values()):
         raise _damaged(path)
-    return dict(tensors)
+    return {key: tensor.to(device) for key, tensor in tensors.items()}

@@ -32,25 +32,25 @@ FAMILIES: dict[str, Family] = {"camanimate": camanimate, "stableanimator": stabl
 SHIPPED = {path.stem: path for path in sorted((Path(__file__).parent / "shipped").glob("*.safetensors"))}
 
 
-def load_model(choice: str | Path, dtype: torch.dtype = torch.float32) -> Model:
+def load_model(choice: str | Path, dtype: torch.dtype = torch.float32, device: str = "cpu") -> Model:
     """A shipped model, a published one (downloaded if need be), or a file or folder."""
     if choice in FAMILIES:
         family = FAMILIES[str(choice)]
-        return build(family, family.download(), dtype)
+        return build(family, family.download(), dtype, device)
     path = SHIPPED.get(str(choice), Path(choice))
     if not path.exists():
         names = ", ".join([*FAMILIES, *SHIPPED])
         raise InputError(f"There is no model {str(choice)!r}. Name a file or a folder, or one of: {names}.")
     if path.is_file() and is_checkpoint(path):
-        return read_checkpoint(path, dtype)
+        return read_checkpoint(path, dtype, device)
     if path.is_file() and is_adapter(path):
         raise InputError(f"{path.name} is an adapter. Give it as the adapter, and its base as the model.")
-    return build(*_published_at(path), dtype)
+    return build(*_published_at(path), dtype, device)
 
 
-def build(family: Family, paths: Mapping[str, Path], dtype: torch.dtype) -> Model:
+def build(family: Family, paths: Mapping[str, Path], dtype: torch.dtype, device: str = "cpu") -> Model:
     source = ", ".join(path.name for path in paths.values())
-    return family.build({role: read_tensors(path) for role, path in paths.items()}, dtype, source)
+    return family.build({role: read_tensors(path, device) for role, path in paths.items()}, dtype, source)
 
 
 def weight_files(folders: Iterable[Path]) -> list[Path]:

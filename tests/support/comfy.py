@@ -35,11 +35,12 @@ class Node:
 
 
 class NodeError(Exception):
-    """A prompt was refused, or a node raised. `node` is its class."""
+    """A prompt was refused, or a node raised. `node` is its class, and `executed` lists the nodes that had finished."""
 
-    def __init__(self, message, node=None):
+    def __init__(self, message, node=None, executed=()):
         super().__init__(message)
         self.node = node
+        self.executed = list(executed)
 
 
 class Comfy:
@@ -113,7 +114,7 @@ class Comfy:
         entry = self._wait(lambda: self.get(f"/history/{prompt_id}").get(prompt_id), 900)
         kind, detail = entry["status"]["messages"][-1]
         if kind != "execution_success":
-            error = NodeError(detail.get("exception_message", kind), detail.get("node_type"))
+            error = NodeError(detail.get("exception_message", kind), detail.get("node_type"), detail["executed"])
             print("".join(detail.get("traceback", [])))
             raise error
         return entry["outputs"]

@@ -1,0 +1,68 @@
+"""A run that cannot reach its end does not start.
+
+ComfyUI drops each output that fails its validation, and runs the others. Our trackers are outputs too, so they would
+work for minutes toward a video that is never made. `refuse_whole` prevents that when Run is pressed. What is too slow
+for that moment, such as fetching a helper model, goes in a node's class method `check_first(node, host)`, and
+`check_job` calls all of those before the first of our nodes does any work.
+"""
+
+import asyncio
+import copy
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import execution
+from server import PromptServer
+
+from ..structvid_core.errors import InputError
+from ..structvid_core.host import Host
+from .plan import Planned, Prompt, nodes_of, running_job
+
+PROBLEM = "structvid.problem"  # the event by which web/report.js shows a message on a node that is not running
+_TARGETS = "partial_execution_targets"
+_checked: list[Prompt] = []  # the latest job's
+
+
+def _is_ours(node: Planned) -> bool:
+    return node.kind.startswith("StructVid")
+
+
+def _ours_behind(outputs: list[Planned]) -> set[str]:
+    return {node.id for output in outputs for node in output.upstream() if _is_ours(node)}
+
+
+def refuse_whole(request: dict[str, Any]) -> dict[str, Any]:
+    """Where our nodes would work toward an output that fails validation, ask only for that. ComfyUI then refuses."""
+    prompt = request.get("prompt", {})
+    outputs = [node for node in nodes_of(prompt) if getattr(node.definition, "OUTPUT_NODE", False)]
+    if request.get(_TARGETS) is not None:
+        outputs = [output for output in outputs if output.id in request[_TARGETS]]
+    outputs = [output for output in outputs if _ours_behind([output])]
+    if len(outputs) < 2:
+        return request
+    with ThreadPoolExecutor(1) as thread:  # This thread's event loop is busy with the request.
+        validation = execution.validate_prompt("", copy.deepcopy(prompt), [output.id for output in outputs])
+        _, _, valid, _ = thread.submit(asyncio.run, validation).result()
+    passing = [output for output in outputs if output.id in valid]
+    failing = [output for output in outputs if output.id not in valid]
+    if _ours_behind(passing) & _ours_behind(failing):
+        return request | {_TARGETS: [output.id for output in failing]}
+    return request
+
+
+def check_job(host: Host) -> None:
+    """Call `check_first` of every node in the running job, once."""
+    job = running_job()
+    if job is None or any(prompt is job.prompt for prompt in _checked):
+        return
+    _checked[:] = [job.prompt]
+    for node in job.nodes():
+        if _is_ours(node) and hasattr(node.definition, "check_first"):
+            try:
+                node.definition.check_first(node, host)
+            except InputError as error:
+                if node.id == job.node:
+                    raise
+                server = PromptServer.instance
+                server.send_sync(PROBLEM, {"node": node.id, "message": str(error)}, server.client_id)
+                raise InputError(f"The run did not start, because of {node.title}: {error}") from error
