@@ -1,5 +1,7 @@
 """Masks at one bit per person per pixel: packed along the width, low bit first, as ComfyUI's SAM3 tracks are."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -29,17 +31,38 @@ def packed_boxes(packed: Tensor) -> Tensor:
 
 
 def _edges(columns: np.ndarray, rows: np.ndarray) -> Tensor:
-    (left, right), (top, bottom) = (
-        (used.argmax(-1), (used.shape[-1] - used[..., ::-1].argmax(-1)) * used.any(-1)) for used in (columns, rows)
-    )
+    left, right = _extent(columns)
+    top, bottom = _extent(rows)
     return torch.from_numpy(np.stack([left, top, right, bottom], -1)).float()
+
+
+def _extent(used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where the true values along the last axis begin and end; zeros where there are none."""
+    end = used.shape[-1] - used[..., ::-1].argmax(-1)
+    return used.argmax(-1), end * used.any(-1)
 
 
 def sampled(packed: Tensor, source: Size, size: Size) -> Tensor:
     """Packed masks of a `source` picture as bool `[...,H,W]` at another size, by the nearest pixel."""
-    x, y = (((np.arange(new) + 0.5) * old / new).astype(int) for old, new in zip(source, size, strict=True))
-    rows = unpack(torch.from_numpy(packed.numpy().take(y, axis=-2)), source.width)
-    return rows if size.width == source.width else torch.from_numpy(rows.numpy().take(x, axis=-1))
+    return cropped(packed, source, (0, 0, *source), size)
+
+
+def cropped(packed: Tensor, source: Size, box: Sequence[float], size: Size) -> Tensor:
+    """`sampled`, of the part between the left, top, right and bottom edges of `box`. Beyond the picture it is empty."""
+    left, top, right, bottom = box
+    rows = _nearest(top, bottom, size.height)
+    columns = _nearest(left, right, size.width)
+    masks = unpack(torch.from_numpy(packed.numpy().take(rows, axis=-2, mode="clip")), source.width).numpy()
+    if not np.array_equal(columns, np.arange(source.width)):
+        masks = masks.take(columns, axis=-1, mode="clip")
+    masks[..., (rows < 0) | (rows >= source.height), :] = False
+    masks[..., (columns < 0) | (columns >= source.width)] = False
+    return torch.from_numpy(masks)
+
+
+def _nearest(start: float, end: float, count: int) -> np.ndarray:
+    """The pixel under the centre of each of `count` equal cells. A centre on an edge takes the later pixel."""
+    return np.floor(start + (np.arange(count) + 0.5) * (end - start) / count + 1e-9).astype(int)
 
 
 def exclusive(masks: Tensor) -> Tensor:

@@ -1,7 +1,9 @@
 """Who plays whom."""
 
+import itertools
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,47 +15,94 @@ _SAMPLES = 48  # frames on which prominence is measured
 
 
 def assign_roles(reference: Cast, driving: Cast, roles: str, say: Say) -> tuple[Cast, Cast]:
-    """Both casts under the reference's ids. The reference keeps everyone; the clip keeps those who are played."""
+    """Both casts under the photo's ids. The photo keeps everyone; the clip keeps its props and those who are played."""
     return with_roles(reference, driving, choose_roles(reference, driving, roles, say))
 
 
 def paired(reference: Cast, driving: Cast, say: Say) -> tuple[Cast, Cast]:
-    """Casts that have not been through Assign Roles get the default roles."""
-    if driving.ids and set(driving.ids) <= set(reference.ids):
+    """Casts that have not been through Assign Roles get the roles that it would give them."""
+    same_numbers = not driving.props and not reference.props and set(driving.ids) == set(reference.ids)
+    if driving.ids and (same_numbers or _has_roles(reference, driving)):
         return reference.at([0]), driving
     return assign_roles(reference, driving, "", say)
 
 
-def with_roles(reference: Cast, driving: Cast, pairs: dict[int, int]) -> tuple[Cast, Cast]:
-    return reference.at([0]), driving.only(list(pairs.values())).renumbered(list(pairs))
+def in_photo(reference: Cast, driving: Cast) -> list[int]:
+    """The ids of a paired clip that the photo shows too: all but the props that only the clip has."""
+    return [person for person in driving.ids if person in reference.ids]
+
+
+def with_roles(reference: Cast, driving: Cast, pairs: Mapping[int, int]) -> tuple[Cast, Cast]:
+    """`pairs` gives each character's performer. Props come last: one that the photo lacks takes a free number."""
+    pairs = {**pairs, **_prop_pairs(reference, driving, pairs)}
+    played = driving.keeping(list(pairs.values())).renumbered(list(pairs))
+    return reference.at([0]), replace(played, roles=pairs)
 
 
 def choose_roles(reference: Cast, driving: Cast, roles: str, say: Say) -> dict[int, int]:
-    """For each reference person with a role, in order of id, the driving person whom they play."""
+    """For each character with a role, in order of id, the performer whom they play."""
     pairs = parse_roles(roles)
     if len(reference) > 1:
-        say(f"The reference has {len(reference)} frames; the first is used.")
+        say(f"The photo has {len(reference)} frames; the first is used.")
         reference = reference.at([0])
-    actors, dancers = seen(reference, "the reference photo"), seen(driving, "the driving clip")
+    characters = _castable(reference, "the photo")
+    performers = _castable(driving, "the clip")
     if pairs:
-        _check_known(pairs, actors, "the reference photo")
-        _check_known(pairs.values(), dancers, "the driving clip")
+        _check_known(pairs, seen(reference, "the photo"), "the photo")
+        _check_known(pairs.values(), seen(driving, "the clip"), "the clip")
+        _check_kinds(reference, driving, pairs)
         how = "Roles as given"
-    elif actors == dancers:
-        pairs, how = {person: person for person in actors}, "No roles given, so people are paired by number"
+    elif characters == performers or _has_roles(reference, driving):
+        pairs = {person: person for person in performers}
+        how = "No roles given, so people are paired by number"
     else:
-        count = min(len(actors), len(dancers))
-        players = _left_to_right(reference, most_prominent(reference, actors, count))
-        played = _left_to_right(driving, most_prominent(driving, dancers, count))
-        pairs = dict(zip(players, played, strict=True))
+        count = min(len(characters), len(performers))
+        playing = _left_to_right(reference, most_prominent(reference, characters, count))
+        played = _left_to_right(driving, most_prominent(driving, performers, count))
+        pairs = dict(zip(playing, played, strict=True))
         how = "No roles given, so the most prominent people are paired left to right"
     pairs = dict(sorted(pairs.items()))
-    say(f"{how}: " + ", ".join(f"reference {actor} plays driving {dancer}" for actor, dancer in pairs.items()) + ".")
-    if idle := [person for person in actors if person not in pairs]:
-        say(f"Left out, with no role: reference {people(idle)}.")
-    if unplayed := [person for person in dancers if person not in pairs.values()]:
-        say(f"Left out, with no role: driving {people(unplayed)}.")
+    told = (f"character {character} plays performer {performer}" for character, performer in pairs.items())
+    say(f"{how}: {', '.join(told)}.")
+    if idle := [person for person in characters if person not in pairs]:
+        say(f"Left out, with no role: {people(idle)} of the photo.")
+    if unplayed := [person for person in performers if person not in pairs.values()]:
+        say(f"Left out, with no role: {people(unplayed)} of the clip.")
     return pairs
+
+
+def _has_roles(reference: Cast, driving: Cast) -> bool:
+    return bool(driving.roles) and set(driving.people) <= set(reference.people)
+
+
+def _prop_pairs(reference: Cast, driving: Cast, pairs: Mapping[int, int]) -> dict[int, int]:
+    """A prop of the clip is the photo's if they share a name, or if each has only the one."""
+    spare = {prop: name for prop, name in reference.props.items() if prop not in pairs}
+    loose = {prop: name for prop, name in driving.props.items() if prop not in pairs.values()}
+    only_one = len(spare) == len(loose) == 1
+    found: dict[int, int] = {}
+    for prop, name in loose.items():
+        alike = [own for own in spare if own not in found and (only_one or spare[own].casefold() == name.casefold())]
+        free = (number for number in itertools.count(prop) if number not in (*reference.ids, *found))
+        found[alike[0] if alike else next(free)] = prop
+    return found
+
+
+def _castable(cast: Cast, where: str) -> list[int]:
+    found = [person for person in seen(cast, where) if person not in cast.props]
+    if not found:
+        raise InputError(f"There are only props in {where}. In Edit Cast, mark whoever should have a role as a person.")
+    return found
+
+
+def _check_kinds(reference: Cast, driving: Cast, pairs: Mapping[int, int]) -> None:
+    for character, performer in pairs.items():
+        if (character in reference.props) != (performer in driving.props):
+            which = f"{character} of the photo" if character in reference.props else f"{performer} of the clip"
+            raise InputError(
+                f"The role {character}={performer} pairs a person with a prop: number {which}. "
+                "Remove that role, or mark the prop as a person in Edit Cast."
+            )
 
 
 def parse_roles(roles: str) -> dict[int, int]:
@@ -63,13 +112,13 @@ def parse_roles(roles: str) -> dict[int, int]:
         if not re.fullmatch(r"\d{1,9}=\d{1,9}", role):
             raise InputError(
                 f"Cannot read the role {role[:40]!r}. Write roles as 1=2, 2=1, "
-                "where 1=2 means that reference person 1 plays driving person 2."
+                "where 1=2 means that character 1 of the photo plays performer 2 of the clip."
             )
-        actor, dancer = map(int, role.split("="))
-        if pairs.get(actor) != dancer and (actor in pairs or dancer in pairs.values()):
-            twice = f"reference person {actor}" if actor in pairs else f"driving person {dancer}"
+        character, performer = map(int, role.split("="))
+        if pairs.get(character) != performer and (character in pairs or performer in pairs.values()):
+            twice = f"character {character}" if character in pairs else f"performer {performer}"
             raise InputError(f"The roles name {twice} twice, but each person can have one role. Remove one of the two.")
-        pairs[actor] = dancer
+        pairs[character] = performer
     return pairs
 
 

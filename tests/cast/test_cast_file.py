@@ -40,8 +40,8 @@ def test_a_frame_edited_with_numpy_is_kept(path):
 
 
 def test_a_newer_file_is_refused(path):
-    rewrite(path, version=np.array(2))
-    with pytest.raises(InputError, match=r"version 2.*Update"):
+    rewrite(path, version=np.array(3))
+    with pytest.raises(InputError, match=r"version 3.*Update"):
         load_cast(path)
 
 

@@ -16,7 +16,7 @@ def test_given_roles_win_over_position_and_the_preview_shows_them(host):
     assert driving.ids == (1, 2)
     assert driving.masks.equal(clip.masks.flip(1))
     assert driving.keypoints.equal(clip.keypoints.flip(1))
-    assert host.said == ["Roles as given: reference 1 plays driving 2, reference 2 plays driving 1."]
+    assert host.said == ["Roles as given: character 1 plays performer 2, character 2 plays performer 1."]
     sheet = role_sheet(reference, driving, None, None)
     for panel, order in zip(sheet.chunk(2, 1), ((1, 2), (2, 1)), strict=True):
         for half, person in zip(panel.chunk(2, 1), order, strict=True):
@@ -31,7 +31,7 @@ def test_only_the_chosen_dancer_is_kept_on_all_48_frames(host):
     reference, driving = assign_roles(standing(80, 240), clip, "1=2", host.say)
     assert (reference.ids, driving.ids) == ((1, 2), (1,))
     assert driving.masks.equal(clip.masks[:, 1:])
-    assert host.said[1:] == ["Left out, with no role: reference person 2.", "Left out, with no role: driving person 1."]
+    assert host.said[1:] == ["Left out, with no role: person 2 of the photo.", "Left out, with no role: person 1 of the clip."]
 
 
 def test_casts_with_the_same_ids_pair_by_id(host):
@@ -41,14 +41,14 @@ def test_casts_with_the_same_ids_pair_by_id(host):
 def test_otherwise_the_most_prominent_pair_left_to_right(host):
     clip = cast_of([figure(250, 220, 150), figure(20, 120, 50), figure(100, 220, 140)])
     assert choose_roles(standing(80, 240), clip, "", host.say) == {1: 3, 2: 1}
-    assert "driving person 2" in host.said[-1]
+    assert "person 2 of the clip" in host.said[-1]
 
 
 def test_a_late_entrant_with_no_role_is_named(host):
     clip = cast_of(*([figure(200, 220, 150), figure(60, 220, 150) if frame >= 8 else None] for frame in range(12)))
     _, driving = assign_roles(standing(160), clip, "", host.say)
     assert driving.masks.equal(clip.masks[:, :1])
-    assert host.said[-1] == "Left out, with no role: driving person 2."
+    assert host.said[-1] == "Left out, with no role: person 2 of the clip."
 
 
 def test_dancers_who_never_meet_are_ordered_by_where_they_enter(host):
@@ -59,12 +59,12 @@ def test_dancers_who_never_meet_are_ordered_by_where_they_enter(host):
 @pytest.mark.parametrize(
     ("reference", "driving", "roles", "message"),
     [
-        (standing(80).only([]), standing(80), "", "Nobody was found in the reference photo"),
-        (standing(80), cast_of([None]), "1=1", "Nobody was found in the driving clip"),
-        (standing(80), standing(80), "3=1", "person 3 of the reference photo, which shows only person 1"),
-        (standing(80), standing(80, 200), "1=4", "person 4 of the driving clip, which shows only people 1 and 2"),
-        (standing(80), standing(80, 200), "1=1,1=2", "reference person 1 twice"),
-        (standing(80, 200), standing(80), "1=1,2=1", "driving person 1 twice"),
+        (standing(80).only([]), standing(80), "", "Nobody was found in the photo"),
+        (standing(80), cast_of([None]), "1=1", "Nobody was found in the clip"),
+        (standing(80), standing(80), "3=1", "person 3 of the photo, which shows only person 1"),
+        (standing(80), standing(80, 200), "1=4", "person 4 of the clip, which shows only people 1 and 2"),
+        (standing(80), standing(80, 200), "1=1,1=2", "character 1 twice"),
+        (standing(80, 200), standing(80), "1=1,2=1", "performer 1 twice"),
         (standing(80), standing(80), "1->1", "Write roles as 1=2"),
     ],
 )
