@@ -4,7 +4,7 @@ from comfy_api.latest import Input, io
 from torch import Tensor
 
 from ..structvid_core.cast.cast import Cast
-from ..structvid_core.cast.footage import footage_of
+from ..structvid_core.cast.footage import Footage, footage_of, match_footage
 from ..structvid_core.errors import InputError
 from ..structvid_core.media.clip import Clip
 from .host import ComfyHost
@@ -16,6 +16,11 @@ def preview_inputs(purpose: str) -> list[io.Input]:
         io.Video.Input("video", optional=True, tooltip=f"The clip that was tracked, {purpose}."),
         io.Image.Input("images", optional=True, tooltip="The frames that were tracked, in place of a video."),
     ]
+
+
+def cast_footage(cast: Cast, video: Input.Video | None, images: Tensor | None, host: ComfyHost) -> Footage:
+    """The cast and its pictures, frame for frame. Images have no rate, so they take the cast's."""
+    return match_footage(cast, footage(video, images), host.say, has_rate=video is not None)
 
 
 def preview_footage(cast: Cast, video: Input.Video | None, images: Tensor | None, host: ComfyHost) -> Clip | None:

@@ -110,7 +110,7 @@ def _match_by_length(cast: Cast, clip: Clip, has_rate: bool) -> _Match:
                 return _Match(kept, [frame * step for frame in origin.frames], step)
     advice = "Connect the footage that the cast was tracked on."
     if clip.size == origin.size:
-        advice = "This cast does not record where it starts. Cut the clip to the same frames, or track it again."
+        advice += " This one does not record where it starts: cut the clip to the same frames, or track it again."
     raise InputError(
         f"The cast was made on {_described(origin.count, origin.size)}, "
         f"but the footage has {_described(len(clip), clip.size)}. {advice}"

@@ -22,9 +22,9 @@ def assign_roles(reference: Cast, driving: Cast, roles: str, say: Say) -> tuple[
 def paired(reference: Cast, driving: Cast, say: Say) -> tuple[Cast, Cast]:
     """Casts that have not been through Assign Roles get the roles that it would give them."""
     same_numbers = not driving.props and not reference.props and set(driving.ids) == set(reference.ids)
-    if driving.ids and (same_numbers or _has_roles(reference, driving)):
-        return reference.at([0]), driving
-    return assign_roles(reference, driving, "", say)
+    if not (driving.ids and (same_numbers or _has_roles(reference, driving))):
+        reference, driving = assign_roles(reference, driving, "", say)
+    return reference.at([0]), driving
 
 
 def in_photo(reference: Cast, driving: Cast) -> list[int]:
@@ -36,14 +36,14 @@ def with_roles(reference: Cast, driving: Cast, pairs: Mapping[int, int]) -> tupl
     """`pairs` gives each character's performer. Props come last: one that the photo lacks takes a free number."""
     pairs = {**pairs, **_prop_pairs(reference, driving, pairs)}
     played = driving.keeping(list(pairs.values())).renumbered(list(pairs))
-    return reference.at([0]), replace(played, roles=pairs)
+    return reference, replace(played, roles=pairs)
 
 
 def choose_roles(reference: Cast, driving: Cast, roles: str, say: Say) -> dict[int, int]:
     """For each character with a role, in order of id, the performer whom they play."""
     pairs = parse_roles(roles)
     if len(reference) > 1:
-        say(f"The photo has {len(reference)} frames; the first is used.")
+        say(f"The first of {len(reference)} pictures is the photo. Only SCAIL-2 uses the others, as extra views.")
         reference = reference.at([0])
     characters = _castable(reference, "the photo")
     performers = _castable(driving, "the clip")

@@ -31,7 +31,10 @@ def test_only_the_chosen_dancer_is_kept_on_all_48_frames(host):
     reference, driving = assign_roles(standing(80, 240), clip, "1=2", host.say)
     assert (reference.ids, driving.ids) == ((1, 2), (1,))
     assert driving.masks.equal(clip.masks[:, 1:])
-    assert host.said[1:] == ["Left out, with no role: person 2 of the photo.", "Left out, with no role: person 1 of the clip."]
+    assert host.said[1:] == [
+        "Left out, with no role: person 2 of the photo.",
+        "Left out, with no role: person 1 of the clip.",
+    ]
 
 
 def test_casts_with_the_same_ids_pair_by_id(host):

@@ -45,7 +45,7 @@ def test_a_saved_cast_is_edited_and_recast_without_redoing_what_came_before(comf
     save = graph.add("StructVidSaveCast", cast=roles[1], filename_prefix="takes/recast")
     shown = comfy.run(graph)
     assert saved(comfy, shown[save.id]).present().flatten().tolist() == [frame != 3 for frame in range(12)]
-    assert "reference 1 plays driving 2" in shown[roles.id]["text"][0]
+    assert "character 1 plays performer 2" in shown[roles.id]["text"][0]
     assert "of their dancer's height" in shown[roles.id]["text"][0]
     assert (read_image(comfy.path(shown[roles.id]["images"][0])) == torch.tensor(colour(1))).all(-1).any()
 

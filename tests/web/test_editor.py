@@ -85,7 +85,7 @@ def test_a_swap_is_corrected_and_roles_are_cast_and_the_saved_workflow_keeps_bot
     press(page, "Reference person 1")
     press(page, "Driving person 2")
     expect(
-        page.get_by_text("Roles as given: reference 1 plays driving 2, reference 2 plays driving 1.")
+        page.get_by_text("Roles as given: character 1 plays performer 2, character 2 plays performer 1.")
     ).to_be_visible()
     expect(page.get_by_text("Video failed to load")).to_have_count(0)
     page.screenshot(path=tmp_path / "after.png")
