@@ -16,6 +16,8 @@ FORMS = (
     "'prop 3 ball' or 'person 3'"
 )
 MAX_EDITS = 1000
+PROP_NAME = r"[^\W\d][\w -]{0,39}"  # a letter, then letters, digits, spaces and hyphens
+UNNAMED_PROP = "prop"
 
 _NUMBER = r"\d{1,9}"
 _FRAMES = rf"( from (?P<first>{_NUMBER}))?( to (?P<last>{_NUMBER}))?"
@@ -25,7 +27,7 @@ _PATTERNS = {
     "drop": rf"(?P<who>( {_NUMBER})+){_FRAMES}",
     "keep": rf"(?P<who>( {_NUMBER})+){_FRAMES}",
     "trim": rf"(?P<who>){_FRAMES}",
-    "prop": rf"(?P<who> {_NUMBER})( (?P<name>[^\W\d][\w -]{{0,39}}))?",
+    "prop": rf"(?P<who> {_NUMBER})( (?P<name>{PROP_NAME}))?",
     "person": rf"(?P<who> {_NUMBER})",
 }
 
@@ -110,7 +112,7 @@ def prop_names(cast: Cast, edits: Sequence[Edit]) -> Mapping[int, str]:
     props = dict(cast.props)
     for edit in edits:
         if edit.verb == "prop":
-            props[edit.people[0]] = edit.name or props.get(edit.people[0], "prop")
+            props[edit.people[0]] = edit.name or props.get(edit.people[0], UNNAMED_PROP)
         elif edit.verb == "person":
             props.pop(edit.people[0], None)
     return props

@@ -1,5 +1,6 @@
 """Pairing a cast with the footage that it belongs to."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -14,10 +15,12 @@ from ..media.clip import Clip
 from ..size import Size
 from .cast import Cast
 from .fingerprint import distances, fingerprints, same_frames
+from .masks import beyond
 from .origin import Origin
 
 PROBES = 5  # frames that are compared where the footage has the length that the cast expects
 SEARCH_PROBES = 256  # frames of the cast that are looked for in any other footage
+LANCZOS_REACH = 3  # pixels
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +86,22 @@ def thinned_to(cast: Cast, every: int) -> Cast:
             f"Set 'every' to {step} or a multiple of it, or track the clip again."
         )
     return cast.every(every // step)
+
+
+def cropped_picture(picture: Tensor, box: Sequence[float], size: Size) -> Tensor:
+    """What `Cast.cropped` does to masks, for a uint8 `[H,W,3]` picture. Beyond the picture it is black."""
+    left, top, right, bottom = box
+    height, width = picture.shape[:2]
+    margin = math.ceil(LANCZOS_REACH * max(1, (right - left) / size.width, (bottom - top) / size.height))
+    # The edge is repeated outwards, so that no black is blended into it.
+    rows = np.arange(math.floor(top) - margin, math.ceil(bottom) + margin)
+    columns = np.arange(math.floor(left) - margin, math.ceil(right) + margin)
+    part = Image.fromarray(picture.numpy().take(rows, 0, mode="clip").take(columns, 1, mode="clip"))
+    within = (left - columns[0], top - rows[0], right - columns[0], bottom - rows[0])
+    result = np.array(part.resize(size, Image.Resampling.LANCZOS, within))
+    result[beyond(top, bottom, size.height, height)] = 0
+    result[:, beyond(left, right, size.width, width)] = 0
+    return torch.from_numpy(result)
 
 
 def _at_source_rate(cast: Cast, fps: float, say: Callable[[str], None]) -> Cast:
@@ -184,18 +203,9 @@ def _as_the_cast_sees(clip: Clip, cast: Cast) -> Clip:
 
     def read(rows: Sequence[int]) -> Iterator[Tensor]:
         for row, picture in zip(rows, clip.frames(rows), strict=True):
-            yield _cropped(picture, boxes[row], cast.size)
+            yield cropped_picture(picture, boxes[row], cast.size)
 
     return replace(clip, size=cast.size, read=read)
-
-
-def _cropped(picture: Tensor, box: Sequence[float], size: Size) -> Tensor:
-    """Black beyond the picture."""
-    left, top = np.floor(box[:2]).astype(int).tolist()
-    right, bottom = np.ceil(box[2:]).astype(int).tolist()
-    part = Image.fromarray(picture.numpy()).crop((left, top, right, bottom))
-    within = (box[0] - left, box[1] - top, box[2] - left, box[3] - top)
-    return torch.from_numpy(np.array(part.resize(size, Image.Resampling.LANCZOS, within)))
 
 
 def _spread(count: int, most: int) -> list[int]:

@@ -55,9 +55,15 @@ def cropped(packed: Tensor, source: Size, box: Sequence[float], size: Size) -> T
     masks = unpack(torch.from_numpy(packed.numpy().take(rows, axis=-2, mode="clip")), source.width).numpy()
     if not np.array_equal(columns, np.arange(source.width)):
         masks = masks.take(columns, axis=-1, mode="clip")
-    masks[..., (rows < 0) | (rows >= source.height), :] = False
-    masks[..., (columns < 0) | (columns >= source.width)] = False
+    masks[..., beyond(top, bottom, size.height, source.height), :] = False
+    masks[..., beyond(left, right, size.width, source.width)] = False
     return torch.from_numpy(masks)
+
+
+def beyond(start: float, end: float, count: int, length: int) -> np.ndarray:
+    """Which of `count` equal cells between `start` and `end` lie outside a side of `length` pixels."""
+    pixels = _nearest(start, end, count)
+    return (pixels < 0) | (pixels >= length)
 
 
 def _nearest(start: float, end: float, count: int) -> np.ndarray:

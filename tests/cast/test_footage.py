@@ -108,7 +108,7 @@ def test_a_cropped_cast_gets_cropped_pictures():
     for frame in (0, 11):
         picture, masks = footage.clip.frame(frame), footage.cast.unpacked(frame)
         assert (picture[masks[0]].median(0).values - torch.tensor([40, 60, 110])).abs().max() < 8
-        assert not picture[102:].any() and not masks[:, 100:].any()
+        assert not picture[100:].any() and picture[99].all() and not masks[:, 100:].any()
 
 
 def test_version_1_casts_follow_a_plain_rule(shared, host):
