@@ -1,24 +1,21 @@
 """Our socket types, and the stock ones as the core takes them."""
 
 from collections.abc import Callable
-from io import BytesIO
-from pathlib import Path
 
-import torch
-from comfy_api.latest import Input, InputImpl, io
+from comfy_api.latest import Input, io
 from torch import Tensor
 
 from ..structvid_core.errors import InputError
 from ..structvid_core.media.clip import STILL_FPS, Clip
-from ..structvid_core.media.sound import open_sound
-from ..structvid_core.media.source import Source
-from ..structvid_core.media.video import open_clip
 from ..structvid_core.scene.maps import CONVENTIONS, DEPTH_KINDS, supplied_depth, supplied_normals
+from .modes import CONNECTED, UNCONNECTED, shown_when
+from .photo import photo
+from .video import audio_of, clip_of
 
-CAST = io.Custom("STRUCTVID_CAST")  # scene.cast.Cast
-CAMERA = io.Custom("STRUCTVID_CAMERA")  # scene.camera.CameraPath
+CAST = io.Custom("STRUCTVID_CAST")  # cast.cast.Cast
+CAMERA = io.Custom("STRUCTVID_CAMERA")  # camera.path.CameraPath
 MODEL = io.Custom("STRUCTVID_MODEL")  # weights.model.Model
-SHOT = io.Custom("STRUCTVID_SHOT")  # pipeline.condition.Setup
+SHOT = io.Custom("STRUCTVID_SHOT")  # pipeline.condition.ShotSetup
 TAKE = io.Custom("STRUCTVID_TAKE")  # pipeline.take.Take
 
 
@@ -34,48 +31,25 @@ def footage_inputs() -> list[io.Input]:
             max=240,
             optional=True,
             tooltip="The rate of `images`. A video has its own.",
+            extra_dict=shown_when(video=UNCONNECTED),
         ),
     ]
 
 
 def footage(video: Input.Video | None, images: Tensor | None, fps: float = STILL_FPS) -> Clip:
-    if images is not None and video is None:
-        return Clip.from_images(images, fps)
-    if video is None or images is not None:
+    if video is not None and images is None:
+        return clip_of(video)
+    if images is None or video is not None:
         raise InputError("Connect either a video or images to this node, and not both.")
-    if source := _source(video):
-        start, duration = video.get_active_trim_window()
-        return open_clip(source).between(start, duration or None)
-    parts = video.get_components()
-    return Clip.from_images(parts.images, float(parts.frame_rate))
+    return Clip.from_images(photo(images)[None] if len(images) == 1 else images, fps)
 
 
 def sound(video: Input.Video | None, seconds: float) -> Input.Audio | None:
     """The sound that goes with the first `seconds` of `footage(video)`. No frame is decoded."""
-    if video is None:
-        return None
-    if source := _source(video):
-        with open_sound(source, video.get_active_trim_window()[0]) as track:
-            if track is None:
-                return None
-            samples, rate = torch.from_numpy(track.take(round(seconds * track.rate)))[None], track.rate
-    elif audio := video.get_components().audio:
-        samples, rate = audio["waveform"], audio["sample_rate"]
-        samples = torch.nn.functional.pad(samples, (0, round(seconds * rate) - samples.shape[-1]))
-    else:
-        return None
-    return {"waveform": samples, "sample_rate": rate}
+    return None if video is None else audio_of(clip_of(video), seconds)
 
 
-def _source(video: Input.Video) -> Source | None:
-    """The file behind a video. Asking any other kind for one would encode all its frames."""
-    if not isinstance(video, InputImpl.VideoFromFile):
-        return None
-    source = video.get_stream_source()
-    return source.getvalue() if isinstance(source, BytesIO) else Path(source)
-
-
-def depth_inputs(of: str = "the reference") -> list[io.Input]:
+def depth_inputs(of: str = "the photo") -> list[io.Input]:
     """The inputs that `depth_from` reads."""
     return [
         io.Image.Input("depth", optional=True, tooltip=f"Depth of {of} from another node, in place of our own."),
@@ -85,6 +59,7 @@ def depth_inputs(of: str = "the reference") -> list[io.Input]:
             optional=True,
             tooltip="What `depth` holds. Most depth nodes give a picture in which near is white. "
             "Auto takes values above 1 for distance, and any others for such a picture.",
+            extra_dict=shown_when(depth=CONNECTED),
         ),
     ]
 
@@ -94,7 +69,7 @@ def depth_from(depth: Tensor | None, kind: str, say: Callable[[str], None]) -> T
     return None if depth is None else supplied_depth(depth, kind, say)
 
 
-def normals_inputs(of: str = "the reference") -> list[io.Input]:
+def normals_inputs(of: str = "the photo") -> list[io.Input]:
     """The inputs that `normals_from` reads."""
     return [
         io.Image.Input("normals", optional=True, tooltip=f"Normals of {of} from another node, in place of our own."),
@@ -103,6 +78,7 @@ def normals_inputs(of: str = "the reference") -> list[io.Input]:
             options=list(CONVENTIONS),
             optional=True,
             tooltip="Where green points in this node's normals: up for OpenGL (Blender), down for DirectX (Unreal).",
+            advanced=True,
         ),
     ]
 

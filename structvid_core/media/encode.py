@@ -1,20 +1,22 @@
 """Writing video files that play everywhere: H.264 in 8-bit 4:2:0, tagged BT.709, with AAC sound."""
 
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
+from contextlib import closing
 from fractions import Fraction
+from itertools import count, pairwise
 from pathlib import Path
 
 import av
 import numpy as np
-from av.container import OutputContainer
 from torch import Tensor
 
 from ..errors import InputError
 from ..saving import atomic
-from .sound import Soundtrack, open_sound
+from .colour import BT709
+from .sound import Sound, audio_frame
+from .video import open_clip
 
 FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
-BT709 = 1  # ITU-T H.273's number for its matrix, primaries and curve
 LIMITED_RANGE = 1
 
 
@@ -25,29 +27,35 @@ def video_format(path: Path) -> str:
     return FORMATS[path.suffix.lower()]
 
 
-def write_video(path: Path, frames: Iterable[Tensor], fps: float, sound_from: Path | None = None) -> None:
-    """Save uint8 `[H,W,3]` frames, with the sound of the footage `sound_from` cut or padded to their length.
+def write_video(
+    path: Path, frames: Iterable[Tensor], fps: float, sound: Sound | None = None, sound_from: Path | None = None
+) -> None:
+    """Save uint8 `[H,W,3]` frames, with `sound` cut or padded to their length.
 
     Players need even sizes, so an odd one gains a copy of its last row or column.
     """
-    kind, rate = video_format(path), Fraction(fps).limit_denominator(10010)
+    if sound_from is not None:
+        sound = open_clip(sound_from).sound
+    kind = video_format(path)
+    rate = Fraction(fps).limit_denominator(10010)
     with (
-        open_sound(sound_from) as sound,
         atomic(path) as partial,
         av.open(str(partial.absolute()), "w", kind, container_options={"movflags": "+faststart"}) as container,
     ):
         # With its CPU-specific rate control, x264 gives the same frames other bytes from run to run.
         video = container.add_stream("libx264", rate=rate, options={"crf": "16", "x264-params": "cpu-independent=1"})
         audio = container.add_stream("aac", sound.rate, layout=sound.layout, bit_rate=192_000) if sound else None
-        count = 0
-        for count, pixels in enumerate(frames, 1):
-            frame = _yuv(pixels)
-            if count == 1:
-                _describe(video, frame)
-            container.mux(video.encode(frame))
-            if sound and audio:
-                _add_sound(container, audio, sound, (count - 1) / rate, count / rate)
-        if not count:
+        with closing(_sound_of_each_frame(sound, rate)) as pieces:
+            written = 0
+            for pixels in frames:
+                frame = _yuv(pixels)
+                if not written:
+                    _describe(video, frame)
+                container.mux(video.encode(frame))
+                if audio:
+                    container.mux(audio.encode(next(pieces)))
+                written += 1
+        if not written:
             raise InputError(f"There are no frames to save as {path.name}.")
         container.mux(video.encode())
         if audio:
@@ -62,15 +70,19 @@ def _yuv(pixels: Tensor) -> av.VideoFrame:
 
 
 def _describe(stream: av.VideoStream, frame: av.VideoFrame) -> None:
-    stream.width, stream.height, stream.pix_fmt = frame.width, frame.height, "yuv420p"
+    stream.width = frame.width
+    stream.height = frame.height
+    stream.pix_fmt = "yuv420p"
     stream.colorspace = stream.color_primaries = stream.color_trc = BT709
     stream.color_range = LIMITED_RANGE
 
 
-def _add_sound(
-    container: OutputContainer, stream: av.AudioStream, sound: Soundtrack, start: Fraction, end: Fraction
-) -> None:
-    first = round(start * sound.rate)
-    frame = av.AudioFrame.from_ndarray(sound.take(round(end * sound.rate) - first), "fltp", sound.layout)
-    frame.sample_rate, frame.time_base, frame.pts = sound.rate, Fraction(1, sound.rate), first
-    container.mux(stream.encode(frame))
+def _sound_of_each_frame(sound: Sound | None, fps: Fraction) -> Generator[av.AudioFrame, None, None]:
+    if sound is None:
+        return
+    edges = (round(frame / fps * sound.rate) for frame in count())
+    first = 0
+    with closing(sound.pieces(end - start for start, end in pairwise(edges))) as pieces:
+        for samples in pieces:
+            yield audio_frame(samples, "fltp", sound.layout, sound.rate, first)
+            first += samples.shape[1]

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import av
 import numpy as np
 import torch
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
@@ -16,8 +17,9 @@ from ..errors import InputError
 from ..saving import atomic
 from ..size import Size
 from .clip import flatten, to_bytes
+from .colour import Colours, Converter
 from .limits import PIXELS, check_pixels
-from .source import Source, name_of, open_file
+from .source import Source, name_of, open_container, open_file
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".gif", ".tif", ".tiff", ".bmp", ".avif")
 
@@ -52,27 +54,56 @@ def is_picture(source: Source) -> bool:
     return False
 
 
-def pixels_of(image: Image.Image) -> Tensor:
-    """What a viewer shows: upright, in sRGB, and over white where it is transparent."""
-    image = ImageOps.exif_transpose(image) or image
-    if image.mode[0] in "IF":  # Pillow would clip deep greys to 255.
-        grey = torch.from_numpy(np.array(image, np.float32)) / (1 if image.mode == "F" else 65535)
-        return flatten(to_bytes(grey)[..., None])
-    if image.mode not in ("RGB", "CMYK", "L") or image.has_transparency_data:
-        image = image.convert("RGBA")
-    if profile := image.info.get("icc_profile"):
-        with suppress(ImageCms.PyCMSError):  # Viewers too ignore a profile that does not fit the pixels.
-            mode = "RGBA" if image.mode == "RGBA" else "RGB"
-            srgb = ImageCms.createProfile("sRGB")
-            image = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode=mode) or image
-    return flatten(torch.from_numpy(np.array(image if image.mode in ("RGB", "RGBA") else image.convert("RGB"))))
+def pixels_of(image: Image.Image, source: Source) -> Tensor:
+    """What a viewer shows of the picture that was opened from `source`: upright, in sRGB, over white."""
+    return flatten(_channels(image, source))
 
 
 def read_image(path: Path) -> Tensor:
+    return flatten(read_channels(path))
+
+
+def read_channels(path: Path) -> Tensor:
+    """Upright and in sRGB, but still grey, RGB or RGBA."""
     with open_image(path) as image:
-        return pixels_of(image)
+        return _channels(image, path)
+
+
+def _channels(image: Image.Image, source: Source) -> Tensor:
+    tagged = image.format == "AVIF" and "icc_profile" not in image.info
+    image = ImageOps.exif_transpose(image) or image
+    if image.mode[0] in "IF":  # Pillow would clip deep greys to 255.
+        white = 1 if image.mode == "F" else 65535
+        return to_bytes(torch.from_numpy(np.array(image, np.float32)) / white)[..., None]
+    if image.mode not in ("RGB", "CMYK", "L") or image.has_transparency_data:
+        image = image.convert("RGBA")
+    mode = "RGBA" if image.mode == "RGBA" else "RGB"
+    if profile := image.info.get("icc_profile"):
+        with suppress(ImageCms.PyCMSError):  # Viewers too ignore a profile that does not fit the pixels.
+            srgb = ImageCms.createProfile("sRGB")
+            image = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode=mode) or image
+    pixels = np.array(image.convert(mode))
+    return torch.from_numpy(_by_video_tags(pixels, source) if tagged else pixels)
+
+
+def _by_video_tags(pixels: np.ndarray, source: Source) -> np.ndarray:
+    """An AVIF may name its colours as a video does, which Pillow does not pass on."""
+    with open_container(source) as container:
+        tags = container.streams.video[0].codec_context
+        colours = Colours(tags.color_primaries, tags.color_trc)
+    if colours.standard:
+        return pixels
+    frame = av.VideoFrame.from_ndarray(pixels, "rgba" if pixels.shape[-1] == 4 else "rgb24")
+    return Converter(frame, colours)(frame).copy()
+
+
+def check_picture_name(path: Path) -> None:
+    """Call it before long work, to refuse a name that `write_image` cannot use."""
+    if path.suffix.lower() not in SUFFIXES:
+        raise InputError(f"Cannot save a picture as {path.name}. End its name with .png or .jpg.")
 
 
 def write_image(path: Path, pixels: Tensor) -> None:
+    check_picture_name(path)
     with atomic(path) as partial:
         Image.fromarray(pixels.numpy()).save(partial)

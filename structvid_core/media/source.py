@@ -1,7 +1,7 @@
 """Where a picture or video comes from: a file, or its bytes in memory."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -48,10 +48,15 @@ def open_container(source: Source) -> Iterator[InputContainer]:
             yield container
 
 
-def decoded(container: InputContainer, stream: av.stream.Stream) -> Iterator:
-    """A stream's frames from the present position. A damaged packet is passed over, as players do."""
-    for packet in container.demux(stream):
+def decoded(packets: Iterable[av.Packet], decoder: av.CodecContext) -> Iterator:
+    """A damaged packet is passed over, as players do."""
+    for packet in packets:
         try:
-            yield from packet.decode()
+            yield from decoder.decode(packet)  # type: ignore[attr-defined]
         except av.FFmpegError:
             continue
+
+
+def is_jump(before: float | None, now: float) -> bool:
+    """Whether a stream's clock, in seconds, was reset between two packets, as where recordings are joined."""
+    return before is not None and not -0.25 < now - before < 10

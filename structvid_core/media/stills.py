@@ -1,5 +1,6 @@
 """Photos, animated pictures and folders of frames, each as a `Clip`."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
@@ -10,7 +11,7 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..size import Size
-from .clip import STILL_FPS, Clip
+from .clip import Clip
 from .image import SUFFIXES, open_image, pixels_of, read_image
 from .limits import check_frames
 from .source import Source, name_of
@@ -29,7 +30,9 @@ def in_natural_order(paths: Iterable[Path]) -> list[Path]:
     return sorted((path for path in paths if not path.name.startswith(".")), key=key)
 
 
-def open_folder(folder: Path) -> Clip:
+def open_folder(folder: Path, fps: float) -> Clip:
+    if not 0 < fps < math.inf:
+        raise InputError(f"A folder of frames cannot play at {fps:g} frames a second. Give a rate such as 24.")
     files = in_natural_order(path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES)
     if not files:
         raise InputError(f"{folder} holds no frames. They must be pictures: {', '.join(SUFFIXES)}.")
@@ -38,7 +41,7 @@ def open_folder(folder: Path) -> Clip:
     for file in files[1:]:
         if (other := _shown_size(file)) != size:
             raise InputError(f"{file} is {other}, but {files[0].name} is {size}. Keep only one clip in the folder.")
-    return Clip(size, STILL_FPS, len(files), lambda rows: (read_image(files[row]) for row in rows))
+    return Clip(size, fps, len(files), lambda rows: (read_image(files[row]) for row in rows))
 
 
 def _shown_size(path: Path) -> Size:
@@ -53,7 +56,7 @@ def open_picture(source: Source) -> Clip:
     with open_image(source) as image:
         count = getattr(image, "n_frames", 1) if image.format in ANIMATED else 1
         check_frames(name, count)
-        first = Clip.from_images(pixels_of(image)[None])
+        first = Clip.from_images(pixels_of(image, source)[None])
         if count == 1:
             return first
         delays = [_delay(frame) for frame in ImageSequence.Iterator(image)]
@@ -67,7 +70,7 @@ def open_picture(source: Source) -> Clip:
             with open_image(source) as image:
                 for row in rows[start:stop]:
                     image.seek(row)
-                    yield pixels_of(image)
+                    yield pixels_of(image, source)
 
     return Clip(first.size, fps, len(shown), read)
 

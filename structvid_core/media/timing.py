@@ -17,18 +17,23 @@ def steady(name: str, times: Sequence[float], last: float, stated: Sequence[floa
     `times` rise and are in seconds, as is `last`, how long the last frame stays. A rate that the file has `stated`
     is preferred where it fits.
     """
-    if len(times) == 1 or times[-1] == times[0]:
-        return next(iter(stated), STILL_FPS), range(len(times))
+    if times[-1] == times[0]:
+        return stated[0] if stated else STILL_FPS, range(len(times))
     gaps = np.diff(times)
-    usual = np.quantile(gaps[gaps > 0], 0.5, method="lower")
-    edges = np.array([*times, times[-1] + (last if last > usual / 2 else usual)]) - times[0]
-    mean = len(times) / edges[-1]
-    for fps in (*stated, round(mean), mean):
+    usual_gap = np.quantile(gaps[gaps > 0], 0.5, method="lower")
+    end = times[-1] + (last if last > usual_gap / 2 else usual_gap)
+    edges = np.array([*times, end]) - times[0]
+    mean_fps = len(times) / edges[-1]
+    for fps in (*stated, round(mean_fps), mean_fps):
         if np.abs(edges * fps - np.arange(len(edges))).max() < JITTER:
             return float(fps), range(len(times))
-    commonest = min(1 / gaps[np.abs(gaps - usual) <= usual / 2].mean(), max(mean, BURST_FPS))
+
+    usual_gaps = gaps[np.abs(gaps - usual_gap) <= usual_gap / 2]
+    commonest = min(1 / usual_gaps.mean(), max(mean_fps, BURST_FPS))
     fps = next(rate for rate in (*stated, round(commonest), commonest) if abs(rate / commonest - 1) < 0.02)
     count = max(1, round(edges[-1] * fps))
     check_frames(name, count)
     # Sampling a little before the middle of each tick settles the ties that a doubled rate would give.
-    return float(fps), (np.searchsorted(edges[:-1], (np.arange(count) + 0.45) / fps, side="right") - 1).tolist()
+    ticks = (np.arange(count) + 0.45) / fps
+    shown = np.searchsorted(edges[:-1], ticks, side="right") - 1
+    return float(fps), shown.tolist()

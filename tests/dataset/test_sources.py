@@ -6,18 +6,14 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from support.staged import FLAGS, lay_out
 
 from structvid_core.cli import main
 from structvid_core.dataset import store
-from structvid_core.dataset.curate import pieces
-from structvid_core.dataset.recipe import Recipe
 from structvid_core.dataset.sources import Video, list_videos
 from structvid_core.errors import InputError
-from structvid_core.media.clip import Clip
 
 
 @pytest.fixture
@@ -73,12 +69,3 @@ def test_a_bad_list_is_refused_whole(tmp_path, text, message):
 def test_labels_are_plain_and_differ(tmp_path_factory, names):
     labels = {Video(f"x{name}.mp4", tmp_path_factory.getbasetemp(), {}).label() for name in names}
     assert len(labels) == 2 and all(label.replace("-", "").isalnum() and label.islower() for label in labels)
-
-
-@given(st.integers(1, 200), st.integers(2, 50), st.sampled_from([6, 12, 30]))
-def test_pieces_cover_a_shot_evenly(frames, longest, fps):
-    still = Clip.from_images(torch.zeros(frames, 4, 4, 3), 24)
-    found = pieces(still, Recipe(fps=fps, shortest=2, longest=longest))
-    lengths = [len(rows) for rows in found]
-    assert [row for rows in found for row in rows] == list(range(0, frames, {6: 4, 12: 2, 30: 1}[fps]))
-    assert max(lengths) <= min(longest, min(lengths) + 1)

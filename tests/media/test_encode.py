@@ -28,7 +28,7 @@ SOUNDS = {
 def test_every_second_frame_still_lasts_two_seconds_with_the_click_in_place(tmp_path, name):
     source = film(tmp_path / name, cards(60), **SOUNDS[name])
     clip = open_clip(source).every(2)
-    write_video(tmp_path / "out.mp4", clip.frames(), clip.fps, sound_from=source)
+    write_video(tmp_path / "out.mp4", clip.frames(), clip.fps, sound=open_clip(source).sound)
     result = open_clip(tmp_path / "out.mp4")
     assert (result.fps, numbers(result)) == (15, list(range(0, 60, 2)))
     assert heard(tmp_path / "out.mp4") == pytest.approx((1.2, 2.0), abs=0.002)
@@ -39,14 +39,14 @@ def test_sound_that_changes_its_kind_midway(tmp_path):
     later = [1 + frame / 30 for frame in range(30)]
     second = film(tmp_path / "b.ts", cards(30), times=later, sound=("mp2", 48000, "mono", click(0.5, 1), 1))
     first.write_bytes(first.read_bytes() + second.read_bytes())
-    write_video(tmp_path / "out.mp4", cards(60), 30, sound_from=first)
+    write_video(tmp_path / "out.mp4", cards(60), 30, sound=open_clip(first).sound)
     assert heard(tmp_path / "out.mp4") == pytest.approx((1.5, 2.0), abs=0.1)
 
 
 def test_footage_without_sound_gives_a_silent_file(tmp_path):
     write_image(tmp_path / "frames/0.png", cards(1)[0])
     for source in (tmp_path / "frames", tmp_path / "frames/0.png", film(tmp_path / "a.mp4", cards(2))):
-        write_video(tmp_path / "out.mp4", cards(2), 24, sound_from=source)
+        write_video(tmp_path / "out.mp4", cards(2), 24, sound=open_clip(source).sound)
         with av.open(str(tmp_path / "out.mp4")) as container:
             assert not container.streams.audio
 

@@ -1,11 +1,14 @@
 """Everyday files through ComfyUI's own loaders."""
 
+import av
 import numpy as np
 import pytest
 from PIL import Image
 from support.comfy import Graph
 from support.footage import card, cards, click, film, heard, kept, numbers, patches
 
+from structvid_core.media.clip import Clip
+from structvid_core.media.image import read_image
 from structvid_core.media.video import open_clip
 
 
@@ -17,7 +20,7 @@ def round_trip(comfy, graph, video):
     return comfy.path(comfy.run(graph)[saved.id]["images"][0])
 
 
-@pytest.mark.parametrize("route", ["file", "trimmed", "tensors", "bytes"])
+@pytest.mark.parametrize("route", ["file", "trimmed", "tensors", "bytes", "ours"])
 def test_picture_and_sound_stay_in_step_in_every_kind_of_video(comfy, tmp_path, route):
     source = film(tmp_path / "танец 1.mp4", cards(60), sound=("aac", 48000, "mono", click(1.2, 3), 0))
     graph = Graph()
@@ -25,7 +28,9 @@ def test_picture_and_sound_stay_in_step_in_every_kind_of_video(comfy, tmp_path, 
     if route in ("tensors", "bytes"):
         parts = graph.add("GetVideoComponents", video=video[0])
         video = graph.add("CreateVideo", images=parts[0], audio=parts[1], fps=parts[2])
-    if route in ("trimmed", "bytes"):
+    if route == "ours":
+        video = graph.add("TestLazyVideo", video=video[0])
+    if route in ("trimmed", "bytes", "ours"):
         video = graph.add("Video Slice", video=video[0], start_time=0.5, duration=1.0, strict_duration=False)
         first, count = 15, 30
     result = round_trip(comfy, graph, video)
@@ -62,3 +67,48 @@ def test_load_image_gives_what_the_command_line_reads(comfy, tmp_path, kind):
     comfy.run(graph)
     loaded = (kept(comfy, "photo")[0] * 255).round()
     assert np.abs(patches(loaded) - patches(open_clip(tmp_path / kind).frame(0))).max() <= 3
+
+
+@pytest.mark.parametrize("joined", [False, True])
+@pytest.mark.parametrize("name", ["p3.jpg", "alpha.png", "nclx_p3.avif"])
+def test_a_wide_gamut_or_cut_out_photo_is_the_one_that_the_command_line_reads(comfy, shared, name, joined):
+    graph = Graph()
+    image = graph.add("LoadImage", image=comfy.put(shared / "faults" / name))
+    if joined:
+        image = graph.add("JoinImageWithAlpha", image=image[0], alpha=image[1])
+    graph.add("TestKeep", images=graph.add("TestPhoto", image=image[0])[0], name="photo")
+    comfy.run(graph)
+    assert (kept(comfy, "photo")[0] * 255).round().byte().equal(read_image(shared / "faults" / name))
+
+
+def test_a_painted_mask_hides_nothing_and_a_changed_photo_stays_changed(comfy, shared):
+    source, graph = shared / "faults/alpha.png", Graph()
+    painted = graph.add("LoadImage", image=comfy.put(source, "clipspace-painted-masked-1.png"))
+    inverted = graph.add("ImageInvert", image=painted[0])
+    for name, image in {"painted": painted, "inverted": inverted}.items():
+        graph.add("TestKeep", images=graph.add("TestPhoto", image=image[0])[0], name=name)
+    comfy.run(graph)
+    colours = np.array(Image.open(source))[..., :3]
+    assert np.array_equal((kept(comfy, "painted")[0] * 255).round(), colours)
+    assert np.array_equal((kept(comfy, "inverted")[0] * 255).round(), 255 - colours)
+
+
+def test_our_lazy_video_is_saved_with_its_sound_and_the_prompt(comfy, tmp_path):
+    source, graph = film(tmp_path / "a.mp4", cards(60), sound=("aac", 48000, "mono", click(1.2, 3), 0)), Graph()
+    video = graph.add("TestLazyVideo", video=graph.add("LoadVideo", file=comfy.put(source, "lazy.mp4"))[0])
+    saved = graph.add("SaveVideo", video=video[0], filename_prefix="lazy", format="auto", codec="auto")
+    graph.add("TestKeep", images=graph.add("GetVideoComponents", video=video[0])[0], name="lazy")
+    result = comfy.path(comfy.run(graph)[saved.id]["images"][0])
+    assert numbers(open_clip(result)) == pytest.approx(range(60), abs=1)
+    assert numbers(Clip.from_images(kept(comfy, "lazy"))) == numbers(open_clip(source))
+    assert heard(result) == pytest.approx((1.2, 2), abs=0.002)
+    with av.open(str(result)) as container:
+        assert "TestLazyVideo" in container.metadata["prompt"]
+
+
+def test_a_newer_comfyuis_crop_is_followed(comfy, tmp_path):
+    source, graph = film(tmp_path / "a.mp4", cards(3)), Graph()
+    video = graph.add("TestCropVideo", video=graph.add("LoadVideo", file=comfy.put(source, "crop.mp4"))[0])
+    graph.add("TestKeep", images=graph.add("TestReadFootage", video=video[0])[0], name="cropped")
+    comfy.run(graph)
+    assert (kept(comfy, "cropped")[2] * 255).round().byte().equal(open_clip(source).frame(2)[8:32, 16:36])
