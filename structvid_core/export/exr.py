@@ -2,11 +2,16 @@
 
 import struct
 import zlib
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from fractions import Fraction
 from itertools import accumulate
+from pathlib import Path
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 _MAGIC_AND_VERSION = struct.pack("<ii", 20000630, 2)
@@ -14,11 +19,32 @@ _PIXEL_TYPES = {2: 1, 4: 2}  # by a sample's bytes: half, float
 _ZIP, _LINES = 3, 16  # the compression's code, and the lines in each of its blocks
 
 
+@contextmanager
+def exr_sequence(folder: Path, fps: float, last: int) -> Iterator[Callable[[int, Mapping[str, NDArray]], None]]:
+    """Makes `folder`, and gives a function that writes a frame of it by number, up to `last`."""
+    digits = max(4, len(str(last)))
+    workers = min(torch.get_num_threads(), 8)
+    jobs: deque[Future] = deque()
+
+    def write(number: int, channels: Mapping[str, NDArray]) -> None:
+        path = folder / f"frame.{number:0{digits}}.exr"
+        jobs.append(pool.submit(lambda: path.write_bytes(exr_bytes(channels, fps))))
+        if len(jobs) > workers:
+            jobs.popleft().result()
+
+    folder.mkdir()
+    with ThreadPoolExecutor(workers) as pool:  # zlib lets go of the interpreter, so frames compress side by side.
+        yield write
+        for job in jobs:
+            job.result()
+
+
 def exr_bytes(channels: Mapping[str, NDArray], fps: float) -> bytes:
     """From float16 or float32 planes `[H,W]`, with names of up to 31 ASCII characters."""
     planes = dict(sorted(channels.items()))
     lines = np.concatenate([np.ascontiguousarray(plane).view(np.uint8) for plane in planes.values()], axis=1)
-    header, blocks = _header(planes, fps), []
+    header = _header(planes, fps)
+    blocks = []
     for top in range(0, len(lines), _LINES):
         data = _zipped(lines[top : top + _LINES].ravel())
         blocks.append(struct.pack("<ii", top, len(data)) + data)

@@ -1,8 +1,10 @@
 """A shot as a compositor takes it: one EXR per frame with colour, depth, normals and mattes, and the camera."""
 
+import re
+from collections import deque
 from collections.abc import Iterable, Iterator, Sized
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import repeat
+from dataclasses import replace
+from itertools import chain, repeat
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,12 +16,14 @@ from ..camera.formats import write_camera
 from ..camera.path import CameraPath
 from ..camera.timing import for_clip
 from ..cast.cast import Cast
-from ..cast.masks import sampled
 from ..errors import InputError
 from ..host import Host
-from ..saving import atomic, unused
-from ..size import Size, same_shape
-from .exr import exr_bytes
+from ..media.clip import Clip
+from ..perceive.mattes.follow import SIZES, cast_mattes, result_mattes
+from ..saving import atomic, check_output, unused
+from ..scene.result import laid_on
+from ..size import Size
+from .exr import exr_sequence
 
 T = TypeVar("T")
 
@@ -35,48 +39,95 @@ def save_passes(
     normals: Iterable[Tensor] | None = None,
     cast: Cast | None = None,
     camera: CameraPath | None = None,
+    matte_size: int | None = SIZES[-1],
 ) -> Path:
-    """Write `frame.0001.exr` and on into a new folder, and return it: a numbered one if `folder` holds earlier work.
+    """Write an EXR file for each frame into a new folder, and return it: a numbered one if `folder` holds earlier work.
 
     Each pass is a tensor or a stream of `count` frames, read one at a time: `frames` sRGB `[H,W,3]`, uint8 or float;
-    `depth` `[H,W]`; `normals` `[H,W,3]` as `scene.maps` has them. The cast may have any size of the same shape.
+    `depth` `[H,W]`; `normals` `[H,W,3]` as `scene.maps` has them. `cast` is the driving cast, which gives the files
+    their numbers and says where to look for mattes, with SAM at up to `matte_size`. With None they are its own masks.
     """
     if count < 1:
         raise InputError("There are no frames to save.")
+    folder = unused(folder)
+    check_output(folder, folder=True)
+    depths = _counted("depth", depth, count)
+    directions = _counted("normals", normals, count)
+    pictures = _exactly("picture", iter(frames), count)
+    first = next(pictures)
+    pictures = chain([first], pictures)
+    size = Size(first.shape[1], first.shape[0])
+
+    numbers = list(range(1, count + 1))
+    names: list[str] = []
+    mattes: Iterable[Iterable[Tensor]] = repeat((), count)
     if cast is not None:
-        cast = _thinned(cast, count, fps)
-    streams = _counted("picture", frames, count), _counted("depth", depth, count), _counted("normals", normals, count)
-    folder, workers = unused(folder), min(torch.get_num_threads(), 8)
-    # zlib lets go of the interpreter, so frames compress side by side.
-    with atomic(folder) as partial, ThreadPoolExecutor(workers) as pool:
-        partial.mkdir()
-        jobs: list[Future] = []
-        for index, (picture, distance, normal) in enumerate(zip(*streams, strict=True)):
-            assert picture is not None
-            size = Size(picture.shape[1], picture.shape[0])
-            planes = _colour(picture) | _geometry(distance, normal, size) | _mattes(cast, index, size)
-            jobs.append(pool.submit(_write, partial / f"frame.{index + 1:0{max(4, len(str(count)))}}.exr", planes, fps))
-            if len(jobs) > workers:
-                jobs.pop(0).result()
+        cast = _on_the_frames(cast, count, fps, first, host)
+        numbers = frame_numbers(cast)
+        names = matte_names(cast)
+        pictures, for_mattes = _twice(pictures)
+        mattes = result_mattes(for_mattes, cast, host, matte_size) if matte_size else cast_mattes(cast)
+
+    with atomic(folder) as partial, exr_sequence(partial, fps, numbers[-1]) as write:
+        for index, (picture, distance, normal, alphas) in enumerate(
+            zip(pictures, depths, directions, mattes, strict=True)
+        ):
+            if index < len(numbers):  # The rest is a Wan model's padding.
+                planes = _colour(picture) | _geometry(distance, normal, size)
+                planes |= {name: alpha.half().numpy() for name, alpha in zip(names, alphas, strict=True)}
+                write(numbers[index], planes)
             host.tick(index + 1, count)
-        for job in jobs:
-            job.result()
         if camera is not None:
-            path = for_clip(camera, count, fps, size, host.say)
-            for name in ("camera.chan", "camera.tum"):
-                write_camera(partial / name, path.relative_to(path.to_world[0]))
+            _write_cameras(partial, for_clip(camera, len(numbers), fps, size, host.say), numbers)
     return folder
 
 
-def _thinned(cast: Cast, count: int, fps: float) -> Cast:
-    """The driving cast has more frames than a result that was made from every Nth."""
-    cast = cast if len(cast) == count else cast.every(max(1, round(cast.fps / fps)))
-    _check_count("cast", len(cast), count)
-    return cast
+def frame_numbers(cast: Cast) -> list[int]:
+    """The source's number for each frame, counted from 1 as compositors do. Repeats at the end get none."""
+    frames = list(cast.origin.frames)
+    numbers = frames[: frames.index(frames[-1]) + 1]
+    if len(set(numbers)) < len(numbers):  # The result has frames between the cast's, as after interpolation.
+        step = max(1, cast.origin.fps / cast.fps)
+        numbers = [frames[0] + round(index * step) for index in range(len(frames))]
+    return [number + 1 for number in numbers]
 
 
-def _write(path: Path, planes: dict[str, NDArray], fps: float) -> None:
-    path.write_bytes(exr_bytes(planes, fps))
+def matte_names(cast: Cast) -> list[str]:
+    """A channel for each of `cast.ids`, such as `person1.A` or `ball3.A`."""
+    return [f"{_plain(cast.props[member]) if member in cast.props else 'person'}{member}.A" for member in cast.ids]
+
+
+def _plain(prop: str) -> str:
+    """A prop's name as a layer's, for which compositors take only ASCII letters, digits and underscores."""
+    return re.sub(r"[^a-z]+", "_", prop.lower())[:16].strip("_") or "prop"
+
+
+def _on_the_frames(cast: Cast, count: int, fps: float, picture: Tensor, host: Host) -> Cast:
+    if (len(cast), cast.size) == (count, (picture.shape[1], picture.shape[0])):
+        return cast
+    return laid_on(cast, Clip.from_images(picture.expand(count, -1, -1, -1), fps), host.say)
+
+
+def _twice(pictures: Iterator[Tensor]) -> tuple[Iterator[Tensor], Iterator[Tensor]]:
+    """The pictures, and the latest of them whenever it is asked for. `itertools.tee` would hold dozens at a time."""
+    latest: deque[Tensor] = deque(maxlen=1)
+
+    def noted() -> Iterator[Tensor]:
+        for picture in pictures:
+            latest.append(picture)
+            yield picture
+
+    def again() -> Iterator[Tensor]:
+        while latest:
+            yield latest.pop()
+
+    return noted(), again()
+
+
+def _write_cameras(folder: Path, path: CameraPath, numbers: list[int]) -> None:
+    path = path.relative_to(path.to_world[0])
+    write_camera(folder / "camera.tum", path)
+    write_camera(folder / "camera.chan", replace(path, times=torch.tensor(numbers).double(), clock="frames"))
 
 
 def _counted(name: str, items: Iterable[T] | None, count: int) -> Iterator[T | None]:
@@ -95,7 +146,9 @@ def _exactly(name: str, items: Iterator[T], count: int) -> Iterator[T]:
 
 def _check_count(name: str, found: int, count: int) -> None:
     if found != count:
-        raise InputError(f"There are {count} frames to save, but {found} of the {name}. Take all from one shot.")
+        raise InputError(
+            f"The frames to save number {count}, but there are {found} of the {name}. Take all from one result."
+        )
 
 
 def _linear(encoded: Tensor) -> Tensor:
@@ -119,14 +172,5 @@ def _geometry(depth: Tensor | None, normals: Tensor | None, size: Size) -> dict[
     for name, plane in planes.items():
         if plane.shape != size[::-1]:
             found = f"{'depth is' if name == 'Z' else 'normals are'} {Size(plane.shape[1], plane.shape[0])}"
-            raise InputError(f"The frames are {size}, but the {found}. Take all from one shot, or resize them.")
+            raise InputError(f"The frames are {size}, but the {found}. Take all from one result, or resize them.")
     return planes
-
-
-def _mattes(cast: Cast | None, frame: int, size: Size) -> dict[str, NDArray]:
-    if cast is None:
-        return {}
-    if not same_shape(cast.size, size):
-        raise InputError(f"The frames are {size}, but the cast is {cast.size}, another shape. Track these frames.")
-    masks = sampled(cast.masks[frame], cast.size, size).half().numpy()
-    return {f"person{person}.A": mask for person, mask in zip(cast.ids, masks, strict=True)}

@@ -11,11 +11,13 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ..cast.cast import Cast
+from ..cast.roles import people
 from ..errors import InputError
 from ..host import Host
 from ..media.clip import Clip
 from ..perceive.tracker.appearance import colours
 from ..scene.framing import Framing
+from ..scene.result import laid_on
 from ..size import Size, same_shape
 
 IN_VIEW = 0.4  # of a person's usual area: less of them says too little about their looks
@@ -46,25 +48,32 @@ class Verdict:
         return dict(zip(self.cast.ids, (1 - self.doubtful.sum(0) / self.judged.sum(0)).tolist(), strict=True))
 
 
-def check_identities(clip: Clip, photo: Tensor, reference: Cast, driving: Cast, host: Host) -> Verdict:
-    """Compare whoever stands where `driving` has a person with everyone in the photo. The casts share ids."""
-    reference = reference.at([0])
+def check_identities(
+    clip: Clip, photo: Tensor, reference: Cast, driving: Cast, host: Host, has_rate: bool = True
+) -> Verdict:
+    """Compare whoever stands where `driving` has a person with everyone in the photo. The casts share ids.
+
+    `has_rate` is false for frames that came with no rate of their own.
+    """
+    reference = reference.at([0]).only(reference.people)
     known = [person for person, there in zip(reference.ids, reference.present()[0], strict=True) if there]
-    if not driving.ids or not set(driving.ids) <= set(known):
+    if not driving.people or not set(driving.people) <= set(known):
         raise InputError(
-            f"The driving cast has the people {list(driving.ids)} and the reference {known}. "
+            f"The clip's cast has {people(driving.people)}, and the photo's has {people(known)}. "
             "Connect both casts from Assign Roles, so that they share their numbers."
         )
     size = Size(photo.shape[1], photo.shape[0])
     if not same_shape(reference.size, size):
-        raise InputError(f"The reference image is {size}, but its cast is {reference.size}. Use the same photo.")
-    reference = Framing.stretch(reference.size, size).cast(reference.only(known))
-    cast = _laid_on(driving, clip, host)
+        raise InputError(f"The photo is {size}, but its cast is {reference.size}. Use the photo that was tracked.")
+    characters = Framing.stretch(reference.size, size).cast(reference.only(known))
+    cast = laid_on(driving, clip, host.say, has_rate=has_rate).only(driving.people)
     judged = _in_view(cast)
-    likeness = _steadied(_described(clip, cast, judged, host) @ colours(photo, reference.unpacked(0)).T, judged)
+    likeness = _described(clip, cast, judged, host) @ colours(photo, characters.unpacked(0)).T
+    likeness = _steadied(likeness, judged)
     own = F.one_hot(torch.tensor([known.index(person) for person in cast.ids]), len(known))
     best, nearest = (likeness + MARGIN * own).max(-1)
-    return Verdict(cast, judged, (likeness * own).sum(-1), torch.tensor(known)[nearest].where(best > UNLIKE, NOBODY))
+    wears = torch.tensor(known)[nearest].where(best > UNLIKE, NOBODY)
+    return Verdict(cast, judged, (likeness * own).sum(-1), wears)
 
 
 def following_looks(clip: Clip, cast: Cast, host: Host) -> Cast:
@@ -76,33 +85,20 @@ def following_looks(clip: Clip, cast: Cast, host: Host) -> Cast:
 
     if len(cast.ids) < 2:
         return cast
-    judged, people = _in_view(cast), torch.arange(len(cast.ids))
+    judged = _in_view(cast)
+    columns = torch.arange(len(cast.ids))
     vectors = _described(clip, cast, judged, host)
-    likeness = _steadied(vectors @ vectors[judged.int().argmax(0), people].T, judged)
-    holders, rows = people.clone(), []  # for each id, the track that has it now
+    first_looks = vectors[judged.int().argmax(0), columns]
+    likeness = _steadied(vectors @ first_looks.T, judged)
+    holders = columns.clone()  # for each id, the track that has it now
+    rows = []
     for table, visible in zip(likeness, judged, strict=True):
-        ids = people[visible[holders]]
+        ids = columns[visible[holders]]
         gain = table[holders[ids]][:, ids].T + LOYALTY * torch.eye(len(ids))
         holders[ids] = holders[ids][linear_sum_assignment(gain, maximize=True)[1]]
         rows.append(holders.clone())
     order = torch.arange(len(cast))[:, None], torch.stack(rows)
     return replace(cast, masks=cast.masks[order], keypoints=cast.keypoints[order], doubts=())
-
-
-def _laid_on(cast: Cast, clip: Clip, host: Host) -> Cast:
-    """The cast at the clip's times and size. Other models crop to the centre, and drop up to three last frames."""
-    if len(cast) != len(clip):
-        short = len(cast) / cast.fps * clip.fps - len(clip)
-        if not -1 < short < 3.5:
-            raise InputError(
-                f"The video has {len(clip)} frames at {clip.fps:g} fps, and the driving cast {len(cast)} at "
-                f"{cast.fps:g} fps. They must last equally long: give the frames' true rate, or trim with Edit Cast."
-            )
-        host.say(f"The cast's {len(cast)} frames were matched to the video's {len(clip)} by time.")
-        cast = cast.at([min(round(frame * cast.fps / clip.fps), len(cast) - 1) for frame in range(len(clip))], clip.fps)
-    if not same_shape(cast.size, clip.size):
-        host.say(f"The {cast.size} cast was cropped at its centre to the video's {clip.size}.")
-    return Framing.cover(cast.size, clip.size).cast(cast)
 
 
 def _in_view(cast: Cast) -> Tensor:

@@ -7,13 +7,15 @@ import torch
 from PIL import Image, ImageDraw
 from torch import Tensor
 
+from ..cast.frame_lists import format_frames
 from ..draw.preview import colour, font, resized, to_image, to_picture
 from ..media.clip import Clip
 from ..size import Size
 from .identity import NOBODY, Verdict
 
 SHOWN = 6  # frames in the strip, and stretches named for each person
-_SIDE, _LINE = 320, 22  # pixels: a frame's long side and a caption's line
+_SIDE = 320  # pixels along a frame's long side
+_LINE = 22  # pixels for a line of a caption
 
 
 class Slip(NamedTuple):
@@ -26,7 +28,7 @@ class Slip(NamedTuple):
 
     @property
     def what(self) -> str:
-        return "like nobody in the photo" if self.wears == NOBODY else f"like person {self.wears}"
+        return "like nobody in the photo" if self.wears == NOBODY else f"like character {self.wears}"
 
 
 def slips(verdict: Verdict) -> list[Slip]:
@@ -41,6 +43,11 @@ def slips(verdict: Verdict) -> list[Slip]:
     return sorted(found)
 
 
+def doubtful_frames(verdict: Verdict) -> str:
+    """Such as "40-60, 75", which is how a sampler takes the frames to redo."""
+    return format_frames(sorted({frame for slip in slips(verdict) for frame in range(slip.first, slip.last + 1)}))
+
+
 def report(verdict: Verdict) -> str:
     found = slips(verdict)
     clean = "Everyone keeps their own looks." if verdict.judged.any() else "Nobody could be checked."
@@ -48,14 +55,18 @@ def report(verdict: Verdict) -> str:
     for column, (person, score) in enumerate(verdict.scores().items()):
         judged = verdict.judged[:, column]
         if not judged.any():
-            lines.append(f"Person {person}: never in view.")
+            lines.append(f"Character {person}: never in view.")
             continue
         likeness = verdict.likeness[judged, column].mean()
-        lines.append(f"Person {person}: themselves on {score:.0%} of {judged.sum()} frames, likeness {likeness:.2f}.")
+        lines.append(
+            f"Character {person}: themselves on {score:.0%} of {judged.sum()} frames, likeness {likeness:.2f}."
+        )
         own = [slip for slip in found if slip.person == person]
         lines += [f"  Frames {slip.first}-{slip.last}: looks {slip.what}." for slip in own[:SHOWN]]
         if len(own) > SHOWN:
             lines.append(f"  And {len(own) - SHOWN} more stretches.")
+    if found:
+        lines.append(f"Frames to redo: {doubtful_frames(verdict)}")
     return "\n".join(lines)
 
 
@@ -66,7 +77,8 @@ def strip(verdict: Verdict, clip: Clip) -> Tensor:
     weakest = int(verdict.likeness.where(verdict.judged, torch.inf).amin(1).argmin())
     frames = sorted(list(dict.fromkeys(wanted))[:SHOWN]) or [weakest]
     size = Size(*(max(1, round(side * _SIDE / max(clip.size))) for side in clip.size))
-    step, lines = max(size.width, 230) + 6, 1 + int(verdict.doubtful[frames].sum(1).max())
+    step = max(size.width, 230) + 6
+    lines = 1 + int(verdict.doubtful[frames].sum(1).max())
     sheet = Image.new("RGB", (step * len(frames), size.height + _LINE * lines + 4))
     for place, (frame, picture) in enumerate(zip(frames, clip.frames(frames), strict=True)):
         sheet.paste(_panel(verdict, frame, resized(picture, size), Size(step, sheet.height)), (place * step, 0))
@@ -74,9 +86,11 @@ def strip(verdict: Verdict, clip: Clip) -> Tensor:
 
 
 def _panel(verdict: Verdict, frame: int, picture: Tensor, size: Size) -> Image.Image:
-    panel, (height, width, _) = Image.new("RGB", size, (22, 22, 22)), picture.shape
+    height, width, _ = picture.shape
+    panel = Image.new("RGB", size, (22, 22, 22))
     panel.paste(to_image(picture))
-    draw, doubtful = ImageDraw.Draw(panel), verdict.doubtful[frame].nonzero()[:, 0].tolist()
+    draw = ImageDraw.Draw(panel)
+    doubtful = verdict.doubtful[frame].nonzero()[:, 0].tolist()
     edges = verdict.cast.at([frame]).boxes()[0] * width / verdict.cast.size.width
     draw.text((4, height + 2), f"Frame {frame}" + ("" if doubtful else ": the least alike"), "white", font(16))
     for line, column in enumerate(doubtful, 1):

@@ -1,114 +1,144 @@
-"""A take's frames, depth and normals, each made only when it is asked for."""
+"""A result's colour, depth and normals, each made only when it is asked for and kept on disk."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import repeat
+from pathlib import Path
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
-from ..cast.masks import unpack
+from ..camera.path import CameraPath
+from ..cast.cast import Cast
 from ..errors import InputError
+from ..export.passes import save_passes
 from ..host import Host
 from ..media.clip import Clip, to_bytes
-from ..perceive.depth import estimate_depth, normals_from_depth
+from ..perceive.depth import estimated_depths
+from ..perceive.mattes.follow import SIZES
+from ..perceive.normals import box_mean, normals_without_halo
 from ..scene.framing import Framing
 from ..scene.maps import picture_depth, picture_normals
 from ..size import Size, same_shape
+from ..spool import Spool, stacked  # noqa: F401
 from .take import Take
 
-
-def stacked(frames: Iterable[Tensor], count: int) -> Tensor:
-    """As `torch.stack`, without holding the clip twice."""
-    for index, frame in enumerate(frames):
-        if index == 0:
-            result = torch.empty(count, *frame.shape, dtype=frame.dtype)
-        result[index] = frame
-    return result
+LEVELS = 2**16 - 1  # of the colour that is kept between decoding and writing
+ESTIMATE_BLUR = 1 / 170  # of the picture's short side: how far an estimator smears an outline
 
 
 @dataclass(frozen=True, eq=False)
 class Passes:
     """What the artist supplied comes first, then what the model generated, and last an estimate."""
 
-    take: Take
+    clip: Clip
     host: Host
-    given_depth: Tensor | None
-    given_normals: Tensor | None
-    given_frames: Tensor | None
+    cast: Cast | None = None  # at the clip's size and frames
+    camera: CameraPath | None = None
+    fine_colour: Spool | None = None  # the clip in `LEVELS` steps, where more than 8 bits are known
+    known_depth: Spool | None = None
+    known_normals: Spool | None = None  # zero where unknown
+    ripple: int = 0  # pixels over which `known_depth` wavers, as a rehearsal's does once enlarged
 
     def __len__(self) -> int:
-        return len(self.take.setup.shot)
+        return len(self.clip)
+
+    @property
+    def colour(self) -> Iterator[Tensor]:
+        """Float sRGB `[H,W,3]` in 0..1, as finely as it is known."""
+        if self.fine_colour is None:
+            return (frame / 255 for frame in self.clip.frames())
+        return map(_from_levels, self.fine_colour)
 
     @cached_property
-    def clip(self) -> Clip:
-        """The generated frames, decoded once."""
-        frames = self.given_frames
-        if frames is None:
-            frames = stacked(map(to_bytes, self.take.pictures("rgb", self.host)), len(self))
-        return Clip.from_images(frames, self.take.setup.fps)
-
-    @cached_property
-    def depth(self) -> Tensor:
-        """float `[F,H,W]` along the camera's axis, with one scale for the clip."""
-        if self.given_depth is not None:
-            return stacked((self._fitted(frame[..., None])[..., 0] for frame in self.given_depth), len(self))
-        if "depth" in self.take.setup.spec.modalities:
-            return stacked(map(picture_depth, self.take.pictures("depth", self.host)), len(self)).clamp_(min=1e-3)
-        self.host.say("This model generates no depth, so it was estimated from the frames with Depth Anything V2.")
-        return estimate_depth(self.clip, self.host)
+    def depth(self) -> Spool:
+        """float `[H,W]` along the camera's axis, with one scale for the clip."""
+        if self.known_depth is not None:
+            return self.known_depth
+        self.host.say("The model gave no depth, so it was estimated from the frames with Depth Anything V2.")
+        return Spool(estimated_depths(self.clip, self.host), len(self))
 
     @property
     def normals(self) -> Iterator[Tensor]:
-        """Unit vectors `[H,W,3]` in OpenGL axes, made a frame at a time."""
-        said, intrinsics = False, self.take.setup.camera.intrinsics
-        for frame, normals in enumerate(self._known_normals()):
+        """Unit vectors `[H,W,3]` in OpenGL axes."""
+        size = self.clip.size
+        camera = self.camera or CameraPath.static(len(self), size)
+        blur = max(1, self.ripple, round(min(size) * ESTIMATE_BLUR))
+        said = False
+        for frame, normals in enumerate(self.known_normals or repeat(torch.zeros(*size[::-1], 3), len(self))):
             unknown = normals.norm(dim=-1, keepdim=True) < 0.5
             if unknown.any():
-                normals = normals_from_depth(self._surface(frame), intrinsics[frame]).where(unknown, normals)
                 if not said:
                     self.host.say(f"Normals were derived from depth{'' if unknown.all() else ' where none are known'}.")
                     said = True
-            yield torch.nn.functional.normalize(normals, dim=-1)
+                surface = box_mean(self.depth[frame], self.ripple)
+                normals = normals_without_halo(surface, camera.intrinsics[frame], blur).where(unknown, normals)
+            yield F.normalize(normals, dim=-1)
 
-    def _surface(self, frame: int) -> Tensor:
-        """A rehearsal's enlarged depth ripples from cell to cell, which would show as a grid in its slopes."""
-        setup, depth = self.take.setup, self.depth[frame]
-        if self.given_depth is not None or setup.generated == setup.size:
-            return depth
-        reach = round(setup.spec.cell * setup.size.width / setup.generated.width) // 2
-        for box, margin in (((2 * reach + 1, 1), (reach, 0)), ((1, 2 * reach + 1), (0, reach))):
-            depth = torch.nn.functional.avg_pool2d(depth[None], box, 1, margin, count_include_pad=False)[0]
-        return depth
+    def supplied(self, depth: Tensor | None, normals: Tensor | None) -> "Passes":
+        """With `depth` `[F,H,W]` and `normals` `[F,H,W,3]`, where given, in place of our own."""
+        passes = self
+        if depth is not None:
+            frames = (frame[..., 0] for frame in self._fitted("depth", depth[..., None]))
+            passes = replace(passes, known_depth=Spool(frames, len(self)), ripple=0)
+        if normals is not None:
+            passes = replace(passes, known_normals=Spool(self._fitted("normals", normals), len(self)))
+        return passes
 
-    def _known_normals(self) -> Iterator[Tensor]:
-        """Zero where unknown. A model learns normals only inside people."""
-        setup = self.take.setup
-        if self.given_normals is not None:
-            yield from map(self._fitted, self.given_normals)
-        elif "normal" in setup.spec.modalities:
-            for masks, picture in zip(setup.cast.masks, self.take.pictures("normal", self.host), strict=True):
-                yield picture_normals(picture) * unpack(masks, setup.size.width).any(0)[..., None]
-        else:
-            yield from repeat(torch.zeros(setup.size.height, setup.size.width, 3), len(self))
+    def save(self, folder: Path, matte_size: int = SIZES[-1], geometry: bool = True) -> Path:
+        """Write the EXR files into a new folder, and return it. Without `geometry` they have no depth or normals."""
+        return save_passes(
+            folder,
+            self.colour,
+            len(self),
+            self.clip.fps,
+            self.host,
+            depth=self.depth if geometry else None,
+            normals=self.normals if geometry else None,
+            cast=self.cast,
+            camera=self.camera,
+            matte_size=matte_size,
+        )
 
-    def _fitted(self, frame: Tensor) -> Tensor:
-        source, target = Size(frame.shape[1], frame.shape[0]), self.take.setup.size
-        return frame if source == target else Framing.stretch(source, target).image(frame)
+    def _fitted(self, name: str, maps: Tensor) -> Iterable[Tensor]:
+        found = Size(maps.shape[2], maps.shape[1])
+        size = self.clip.size
+        if len(maps) != len(self) or not same_shape(found, size):
+            raise InputError(
+                f"The {name} input is {found} and {len(maps)} long, but the video is {size} and {len(self)} long. "
+                "Make it from the generated frames, or disconnect it."
+            )
+        return maps if found == size else map(Framing.stretch(found, size).image, maps)
 
 
-def passes_for(
-    take: Take, host: Host, depth: Tensor | None = None, normals: Tensor | None = None, frames: Tensor | None = None
-) -> Passes:
-    """`depth` `[F,H,W]` and `normals` `[F,H,W,3]` replace our own. `frames` are the take's, if already decoded."""
-    count, size = len(take.setup.shot), take.setup.size
-    for name, given in (("depth", depth), ("normals", normals)):
-        if given is not None:
-            found = Size(given.shape[2], given.shape[1])
-            if len(given) != count or not same_shape(found, size):
-                raise InputError(
-                    f"The {name} input has {len(given)} frames of {found}, but the video has {count} of {size}. "
-                    "Make it from the generated frames, or disconnect it."
-                )
-    return Passes(take, host, depth, normals, frames)
+def passes_for(take: Take, host: Host) -> Passes:
+    setup = take.setup
+    count = len(setup.shot)
+    colour = Spool(map(_to_levels, take.pictures("rgb", host)), count)
+    clip = Clip(setup.size, setup.fps, count, lambda rows: (to_bytes(_from_levels(colour[row])) for row in rows))
+    passes = Passes(clip, host, setup.cast, setup.camera, colour)
+    if "depth" in setup.spec.modalities:
+        depth = (picture_depth(picture).clamp_(min=1e-3) for picture in take.pictures("depth", host))
+        enlarged_cell = round(setup.spec.cell * setup.size.width / setup.generated.width)
+        ripple = 0 if setup.generated == setup.size else enlarged_cell // 2
+        passes = replace(passes, known_depth=Spool(depth, count), ripple=ripple)
+    if "normal" in setup.spec.modalities:
+        passes = replace(passes, known_normals=Spool(_generated_normals(take, host), count))
+    return passes
+
+
+def _generated_normals(take: Take, host: Host) -> Iterator[Tensor]:
+    """A model learns normals only inside people."""
+    people = take.setup.cast.only(take.setup.cast.people)
+    for frame, picture in enumerate(take.pictures("normal", host)):
+        yield picture_normals(picture) * people.unpacked(frame).any(0)[..., None]
+
+
+def _to_levels(picture: Tensor) -> Tensor:
+    return (picture * LEVELS).round().to(torch.uint16)
+
+
+def _from_levels(picture: Tensor) -> Tensor:
+    return picture.float() / LEVELS

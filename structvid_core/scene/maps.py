@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ..errors import InputError
+from ..spool import Spool
 
 CONVENTIONS = {"OpenGL": (1, 1, 1), "DirectX": (1, -1, 1)}  # DirectX's green points down
 DEPTH_KINDS = ("auto", "near is white", "distance")
@@ -53,13 +54,12 @@ def known_depth(depth: Tensor) -> Tensor:
     return depth if known.all() else depth.where(known, depth.where(known, 0).max())
 
 
-def depth_from_inverse(inverse: Tensor) -> Tensor:
-    """From nearness `[F,H,W]`, 0 for the farthest, to depth whose first frame has the median 1.
+def depth_from_inverse(inverse: Tensor, nearest: float) -> Tensor:
+    """From inverse depth that runs from 0 for the farthest to `nearest`, in units of the farthest distance.
 
     Such maps do not say how far the farthest is, so we take it to be `DEPTH_RANGE` times the nearest.
     """
-    depth = inverse.clamp(min=0).mul_((DEPTH_RANGE - 1) / inverse.max().clamp(min=1e-12)).add_(1).reciprocal_()
-    return depth.div_(depth[0].median())
+    return inverse.clamp(min=0).mul_((DEPTH_RANGE - 1) / max(nearest, 1e-12)).add_(1).reciprocal_()
 
 
 def supplied_depth(pictures: Tensor, kind: str, say: Callable[[str], None]) -> Tensor:
@@ -70,7 +70,11 @@ def supplied_depth(pictures: Tensor, kind: str, say: Callable[[str], None]) -> T
     if kind == "auto":
         kind = "distance" if (values > 1.001).any() else "near is white"
         say(f"The depth was read as '{kind}'. If that is wrong, set depth_kind.")
-    return known_depth(values) if kind == "distance" else depth_from_inverse(values.nan_to_num(0, 1, 0))
+    if kind == "distance":
+        return known_depth(values)
+    inverse = values.nan_to_num(0, 1, 0)
+    depth = depth_from_inverse(inverse, inverse.max().item())
+    return depth.div_(depth[0].median())
 
 
 def supplied_normals(pictures: Tensor, convention: str) -> Tensor:
@@ -80,9 +84,11 @@ def supplied_normals(pictures: Tensor, convention: str) -> Tensor:
     return in_convention(picture_normals(pictures), convention).where(known, 0)
 
 
-def depth_previews(depth: Tensor) -> Iterator[Tensor]:
+def depth_previews(depth: Tensor | Spool) -> Iterator[Tensor]:
     """Grey `[H,W,3]` in 0..1 for each frame of `[F,H,W]`, near in white. The whole clip shares one range."""
-    step = math.ceil(math.sqrt(depth.numel() / 1e6))
-    far, near = (1 / depth[:, ::step, ::step]).quantile(depth.new_tensor([0.001, 0.999]))
+    step = math.ceil(math.sqrt(len(depth) * depth[0].numel() / 1e6))
+    samples = torch.stack([1 / frame[::step, ::step] for frame in depth])
+    far, near = samples.quantile(torch.tensor([0.001, 0.999]))
     for frame in depth:
-        yield ((1 / frame - far) / (near - far).clamp(min=1e-12)).clamp_(0, 1)[..., None].expand(-1, -1, 3)
+        brightness = ((1 / frame - far) / (near - far).clamp(min=1e-12)).clamp_(0, 1)
+        yield brightness[..., None].expand(-1, -1, 3)

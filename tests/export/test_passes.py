@@ -1,10 +1,10 @@
 import numpy as np
-import OpenEXR
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support.comfy import Graph
+from support.exr import channels, numbers
+from support.supersampled import matte_iou, rebuilt_scene
 
 from structvid_core.camera.formats import read_camera
 from structvid_core.camera.moves import parse_moves
@@ -12,12 +12,8 @@ from structvid_core.cast.cast import Cast
 from structvid_core.errors import InputError
 from structvid_core.export.exr import exr_bytes
 from structvid_core.export.passes import save_passes
+from structvid_core.size import Size
 from structvid_core.stage.scene import make_scene
-
-
-def channels(path):
-    with OpenEXR.File(str(path), separate_channels=True) as file:
-        return {name: torch.from_numpy(channel.pixels.copy()) for name, channel in file.channels().items()}
 
 
 @given(st.integers(1, 40), st.integers(1, 40), st.booleans())
@@ -35,6 +31,7 @@ def test_all_passes_come_back(tmp_path, host):
     view = make_scene(0, frames=2).clip
     cast = view.cast.renumbered([7, 2])
     passes = {"depth": iter(view.depth), "normals": view.normals, "cast": cast, "camera": parse_moves("truck:1")}
+    passes["matte_size"] = None
     folder = save_passes(tmp_path / "shot", iter(view.pictures), 2, 24, host, **passes)
     assert sorted(file.name for file in folder.iterdir()) == [
         "camera.chan",
@@ -52,10 +49,37 @@ def test_all_passes_come_back(tmp_path, host):
     assert read_camera(folder / "camera.chan").to_world[:, 0, 3].tolist() == [0, 1]
 
 
+def diagonal(frames):
+    """One person, who is the pixel of each frame's number."""
+    return Cast.from_masks(torch.eye(frames, dtype=torch.bool).view(frames, 1, 1, frames), 30)
+
+
 def test_mattes_follow_a_result_made_from_every_third_frame(tmp_path, host):
-    cast = Cast.from_masks(torch.eye(6, dtype=torch.bool).view(6, 1, 1, 6), 30)
-    folder = save_passes(tmp_path / "shot", torch.zeros(2, 1, 6, 3), 2, 10, host, cast=cast)
-    assert channels(folder / "frame.0002.exr")["person1.A"].tolist() == [[0, 0, 0, 1, 0, 0]]
+    folder = save_passes(tmp_path / "shot", torch.zeros(2, 1, 6, 3), 2, 10, host, cast=diagonal(6), matte_size=None)
+    assert channels(folder / "frame.0004.exr")["person1.A"].tolist() == [[0, 0, 0, 1, 0, 0]]
+
+
+def test_files_and_camera_carry_the_sources_frame_numbers(tmp_path, host):
+    cast = diagonal(20).at(range(10, 19)).every(3)
+    passes = {"cast": cast, "camera": parse_moves("truck:1"), "matte_size": None}
+    folder = save_passes(tmp_path / "shot", torch.zeros(3, 1, 20, 3), 3, 10, host, **passes)
+    assert numbers(folder) == [11, 14, 17]
+    rows = [line.split() for line in (folder / "camera.chan").read_text().splitlines() if line[0] != "#"]
+    assert [int(row[0]) for row in rows] == [11, 14, 17]
+
+
+def test_a_wan_models_padding_is_left_out(tmp_path, host):
+    folder = save_passes(tmp_path / "shot", torch.zeros(9, 1, 6, 3), 9, 30, host, cast=diagonal(6), matte_size=None)
+    assert numbers(folder) == [1, 2, 3, 4, 5, 6]
+
+
+def test_mattes_are_the_results_by_default_and_a_prop_has_its_own(tmp_path, host):
+    scene = rebuilt_scene(4, girth=1.3, stature=1.06, size=Size(144, 96), only=[0, 1])
+    cast = scene.driving.with_props({2: "Großer Ball/1"})
+    folder = save_passes(tmp_path / "shot", scene.result.frames(), 2, 12, host, cast=cast)
+    found = channels(folder / "frame.0002.exr")
+    mattes = torch.stack([found["person1.A"], found["gro_er_ball2.A"]])
+    assert matte_iou(mattes[None], scene.truth[1:]) > 0.93 and len(mattes.unique()) > 50
 
 
 def test_a_depth_ramp_survives_and_earlier_work_is_kept(tmp_path, host):
@@ -71,24 +95,10 @@ def test_a_depth_ramp_survives_and_earlier_work_is_kept(tmp_path, host):
         ({"depth": torch.ones(3, 8, 8)}, "3 of the depth"),
         ({"depth": iter(torch.ones(1, 8, 8))}, "1 of the depth"),
         ({"normals": torch.ones(2, 4, 8, 3)}, "normals are 8x4"),
-        ({"cast": Cast.from_masks(torch.ones(2, 1, 4, 8, dtype=torch.bool), 24)}, "another shape"),
+        ({"cast": Cast.from_masks(torch.ones(30, 1, 8, 8, dtype=torch.bool), 24)}, "30"),
     ],
 )
 def test_passes_that_do_not_belong_together_leave_nothing(tmp_path, host, passes, reason):
     with pytest.raises(InputError, match=reason):
         save_passes(tmp_path / "shot", torch.zeros(2, 8, 8, 3), 2, 24, host, **passes)
     assert not list(tmp_path.iterdir())
-
-
-@pytest.mark.parametrize("convention", ["OpenGL", "DirectX"])
-def test_the_node_saves_what_the_decoder_gives(comfy, convention):
-    graph, view = Graph(), make_scene(0, frames=2).clip
-    take = graph.add("TestPerfectTake", modalities="rgb depth normal", frames=2)
-    made = graph.add("StructVidDepthNormalDecoder", take=take[0], convention=convention)
-    passes = {"frames": made[0], "depth": made[1], "normals": made[2], "convention": convention}
-    node = graph.add("StructVidSavePasses", filename_prefix="passes/a", fps=made[4], **passes)
-    found = channels(comfy.base / "output" / comfy.run(graph)[node.id]["saved"][0] / "frame.0002.exr")
-    people = view.cast.unpacked(1).any(0)
-    torch.testing.assert_close(found["N.Y"].float()[people], view.normals[1, ..., 1][people], atol=0.01, rtol=0)
-    ratio = found["Z"] / view.depth[1]
-    assert ratio.max() / ratio.min() < 1.01

@@ -7,7 +7,7 @@ from support.swaps import swapped
 from structvid_core.errors import InputError
 from structvid_core.media.clip import Clip
 from structvid_core.metrics.identity import NOBODY, check_identities
-from structvid_core.metrics.verdict import report, slips, strip
+from structvid_core.metrics.verdict import doubtful_frames, report, slips, strip
 from structvid_core.scene.framing import Framing
 from structvid_core.size import Size
 
@@ -55,7 +55,7 @@ def test_bystanders_count_as_rivals_and_the_unseen_are_named(pair, host):
     masks = scene.clip.cast.masks.clone()
     masks[:, 1] = 0
     verdict = check(scene, scene.clip.pictures, host, driving=replace(scene.clip.cast, masks=masks))
-    assert verdict.lowest == 1 and "Person 2: never in view" in report(verdict)
+    assert verdict.lowest == 1 and "Character 2: never in view" in report(verdict)
     with pytest.raises(InputError, match="Assign Roles"):
         check(scene, pictures, host, driving=scene.clip.cast.renumbered([1, 7]))
 
@@ -64,3 +64,19 @@ def test_the_strip_shows_a_slips_start_middle_and_end(pair, host):
     scene, pictures = pair
     clean, found = (strip(check(scene, p, host), Clip.from_images(p)) for p in (scene.clip.pictures, pictures))
     assert found.shape[1] == 3 * clean.shape[1]
+
+
+def test_doubtful_frames_come_as_a_sampler_takes_them(pair, host):
+    scene, pictures = pair
+    assert doubtful_frames(check(scene, pictures, host)) == "8-23"
+    assert doubtful_frames(check(scene, scene.clip.pictures, host)) == ""
+
+
+@pytest.mark.parametrize("size", [Size(96, 160), Size(128, 128), Size(256, 96)])
+@pytest.mark.parametrize("repeats", [0, 1])
+def test_a_clean_video_that_we_reframed_or_padded_passes(pair, host, size, repeats):
+    scene, _ = pair
+    framing = Framing.around(scene.clip.cast, size)
+    rows = [*range(24), *[23] * repeats]
+    verdict = check(scene, torch.stack([framing.image(scene.clip.pictures[row]) for row in rows]), host)
+    assert verdict.lowest == 1

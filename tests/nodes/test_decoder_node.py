@@ -71,7 +71,7 @@ def test_maps_from_other_nodes_replace_ours(comfy):
     assert (made["depth"][..., 0] * 4 / TRUTH.depth).median() == pytest.approx(1, abs=0.01)
     graph = Graph()
     one = graph.add("EmptyImage", width=96, height=64, batch_size=1, color=0x808080)
-    with pytest.raises(NodeError, match="1 frames of 96x64, but the video has 2"):
+    with pytest.raises(NodeError, match="96x64 and 1 long, but the video is 96x64 and 2 long"):
         run(comfy, graph, decoder(graph, "rgb", depth=one[0]), ["depth"])
 
 

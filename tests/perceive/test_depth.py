@@ -14,6 +14,7 @@ from support.depth import narrow_depth_anything
 from structvid_core.errors import InputError
 from structvid_core.media.clip import Clip
 from structvid_core.perceive.depth import estimate_depth, normals_from_depth, steadied
+from structvid_core.perceive.normals import box_mean, normals_without_halo
 from structvid_core.scene import maps
 from structvid_core.scene.depth_file import read_depth
 from structvid_core.size import Size
@@ -149,3 +150,24 @@ def test_what_is_no_depth_map_is_refused(tmp_path):
     for name, cause in (causes | {"text.exr": "damaged", "gone.npy": "No such"}).items():
         with pytest.raises(InputError, match=cause):
             read_depth(tmp_path / name)
+
+
+def test_soft_outlines_leave_no_halo_in_the_normals():
+    scene = make_scene(3, frames=2, size=Size(384, 256))
+    soft = 1 / box_mean(box_mean(1 / scene.clip.depth[0], 2), 2)
+    people = scene.clip.cast.unpacked(0).any(0)
+    ring = (box_mean(people.float(), 4) > 1e-3) & ~people
+
+    def astray(normals):
+        return ((normals * scene.clip.normals[0]).sum(-1)[ring] < 0.8).float().mean()
+
+    assert astray(normals_from_depth(soft, scene.camera.intrinsics[0])) > 0.6
+    assert astray(normals_without_halo(soft, scene.camera.intrinsics[0], 4)) < 0.15
+
+
+def test_depth_on_a_second_device(tmp_path, gpu_host, monkeypatch):
+    folder = narrow_depth_anything(tmp_path)
+    monkeypatch.setattr(gpu_host, "find", lambda download: folder)
+    monkeypatch.setattr("structvid_core.perceive.depth.SHORT_SIDE", 70)
+    depth = estimate_depth(Clip.from_images(make_scene(0, frames=2).clip.pictures), gpu_host)
+    assert depth.is_cpu and depth[0].median() == 1 and depth.std() > 0

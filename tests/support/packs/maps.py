@@ -48,6 +48,33 @@ class PerfectTake(Node):
         return (ours("structvid_core.pipeline.take").Take(setup, latents),)
 
 
+class TimedOrbit(Node):
+    """An orbit whose poses have times in seconds, as the conditioner's camera has."""
+
+    INPUTS, RETURN_TYPES = (("degrees", "INT"), ("frames", "INT"), ("fps", "FLOAT")), ("STRUCTVID_CAMERA",)
+
+    def run(self, degrees, frames, fps):
+        move = ours("structvid_core.camera.moves").parse_moves(f"orbit:{degrees}")
+        return (
+            ours("structvid_core.camera.timing").for_clip(move, frames, fps, ours("structvid_core.size").Size(96, 64)),
+        )
+
+
+class TinyRife(Node):
+    """Writes a RIFE file whose weights are zero, with which ComfyUI's interpolation gives the mean of two frames."""
+
+    INPUTS, RETURN_TYPES, OUTPUT_NODE = (("name", "STRING"),), (), True
+
+    def run(self, name):
+        from comfy_extras.frame_interpolation_models.ifnet import IFNet
+
+        folder = Path(folder_paths.get_folder_paths("frame_interpolation")[0])
+        folder.mkdir(exist_ok=True)
+        weights = IFNet(channels=(8,) * 5).state_dict()
+        save_file({key: torch.zeros_like(value) for key, value in weights.items()}, folder / name)
+        return ()
+
+
 class Keep(Node):
     INPUTS, RETURN_TYPES, OUTPUT_NODE = (("images", "IMAGE"), ("name", "STRING")), (), True
 
@@ -67,4 +94,4 @@ class ReadFootage(Node):
         return torch.stack(list(clip.frames())) / 255, clip.fps, audio
 
 
-NODE_CLASS_MAPPINGS = {f"Test{node.__name__}": node for node in (PerfectTake, Keep, ReadFootage)}
+NODE_CLASS_MAPPINGS = {f"Test{node.__name__}": node for node in (PerfectTake, TimedOrbit, TinyRife, Keep, ReadFootage)}
