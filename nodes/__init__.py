@@ -7,12 +7,16 @@ from importlib import import_module
 from comfy_api.latest import ComfyExtension, io
 from server import PromptServer
 
+from .downloads import ROUTES
 from .preflight import refuse_whole
 
 
 class StructVid(ComfyExtension):
     async def on_load(self) -> None:
-        PromptServer.instance.add_on_prompt_handler(refuse_whole)
+        server = PromptServer.instance
+        server.add_on_prompt_handler(refuse_whole)
+        for path, handler in ROUTES.items():
+            server.routes.post(path)(handler)
 
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
         nodes = []

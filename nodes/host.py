@@ -41,12 +41,20 @@ def patcher_for(model: nn.Module, device: torch.device, streamable: bool) -> com
     return vars(model)["patcher"]
 
 
+def _compute_dtype(device: torch.device) -> torch.dtype:
+    """ComfyUI's flags name a precision to store weights in, which may be one that nothing computes in, such as fp8."""
+    supported = [torch.float16, torch.float32]
+    stored = comfy.model_management.unet_dtype(device, supported_dtypes=supported)
+    computed = comfy.model_management.unet_manual_cast(stored, device, supported) or stored
+    return torch.float32 if computed == torch.float64 else computed
+
+
 class ComfyHost:
     """The host for one run of one node. The first of a job checks the whole job."""
 
     def __init__(self) -> None:
         self.device = comfy.model_management.get_torch_device()
-        self.dtype = comfy.model_management.unet_dtype(self.device, supported_dtypes=[torch.float16, torch.float32])
+        self.dtype = _compute_dtype(self.device)
         self.said: list[str] = []
         self._bar = comfy.utils.ProgressBar(1)
         check_job(self)
@@ -55,6 +63,10 @@ class ComfyHost:
     def load(self, *models: nn.Module, working_bytes: int = 0, streamable: bool = False) -> bool:
         patchers = [patcher_for(model, self.device, streamable) for model in models]
         comfy.model_management.load_models_gpu(patchers, memory_required=working_bytes, force_full_load=not streamable)
+        for patcher in patchers:
+            # With --novram, ComfyUI loads no layer and expects each to fetch its own weights, which these cannot.
+            if not streamable and patcher.loaded_size() < patcher.model_size():
+                patcher.load(self.device, full_load=True)
         return not any(patcher.model.model_lowvram for patcher in patchers)
 
     def tick(self, done: int, total: int, preview: Tensor | None = None) -> None:

@@ -1,6 +1,7 @@
 """Saving that is checked before the work, and never leaves half a file."""
 
 import errno
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -86,14 +87,15 @@ def atomic(path: Path) -> Iterator[Path]:
                 partial.replace(path)
         except InputError:
             raise
-        except Exception as error:  # torch, PyAV and safetensors each have their own error for a full disk.
-            if _ran_out_of_room(error, path):
+        except Exception as error:
+            if ran_out_of_room(error, path):
                 raise disk_full(path) from error
             raise
 
 
-def _ran_out_of_room(error: Exception, path: Path) -> bool:
-    if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+def ran_out_of_room(error: Exception, path: Path) -> bool:
+    """torch, PyAV and safetensors each have their own error for a full disk."""
+    if any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT)):
         return True
     return shutil.disk_usage(_nearest_existing(path)).free < _FULL
 

@@ -9,9 +9,10 @@ from ..errors import InputError
 
 COMMANDS = {
     "demo": "rehearse a generated scene, with and without identity control",
-    "animate": "turn a photo and a driving clip into a video",
+    "animate": "turn a photo and a clip into a video",
     "track": "find and follow the people in a clip or photo",
     "camera": "convert a camera file, or estimate a clip's camera",
+    "passes": "write depth, normals and mattes for any model's video",
     "stage": "generate a scene with exact masks, poses, depth, normals and camera",
     "dataset": "turn a folder of videos into training data",
     "train": "train a model or an adapter",

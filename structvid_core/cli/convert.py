@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 from ..errors import InputError
-from ..saving import unused
+from ..saving import check_output, unused
 from ..weights.checkpoint import save_model
 from ..weights.load import load_model
 
@@ -19,6 +19,8 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if args.out.suffix != ".safetensors":
         raise InputError(f"--out is {args.out.name}, but a model file's name must end in .safetensors.")
+    check_output(args.out)
     model = load_model(args.model, torch.float16)
-    save_model(out := unused(args.out), model)
+    out = unused(args.out)
+    save_model(out, model)
     print(model.describe(), out, sep="\n")

@@ -1,37 +1,41 @@
 """The five published CamAnimate files (Wang et al., HumanVid)."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from ..backbones.structural import Structural, StructuralConfig
-from .hub import latest_files
+from ..diffusion.interface import Spec
+from ..errors import InputError
+from . import hub
+from .files import SUFFIXES, read_tensors, training_step
 from .model import Model, assemble
 from .rename import LAYERS, UNET, Rules, fused, renamed
 
 NAME = "CamAnimate"
 REPO = "zhenzhiwang/humanvid"
-LINK = f"https://huggingface.co/{REPO}"
-# In order of precedence: a denoiser that also holds motion weights wins, as in the original.
-ROLES: tuple[str, ...] = ("motion_module", "denoising_unet", "reference_unet", "pose_guider", "camera_pose_encoder")
+SPEC = Spec()
+# In float32, and in order of precedence: a denoiser that also holds motion weights wins, as in the original.
+SIZES = {
+    "motion_module": 1_817_670_400,
+    "denoising_unet": 3_438_083_856,
+    "reference_unet": 3_438_035_200,
+    "pose_guider": 4_345_920,
+    "camera_pose_encoder": 26_236_160,
+}
 
 _SD: Rules = (
     *UNET,
     *LAYERS,
     (r"attentions\.\d\.(norm2|attn2\.to_[qk])\.", None),  # cross-attention to one token never reads these
 )
+_PAST_THE_LAST_TAP = r"rgb\.(conv_norm_out|conv_out|up\.attentions\.2\.(attn|norm3|ff|proj_out))"
 _RULES: dict[str, tuple[str, Rules]] = {
     "motion_module": ("denoiser.", _SD),
     "denoising_unet": ("denoiser.", _SD),
-    "reference_unet": (
-        "reference.",
-        (
-            *_SD,
-            (r"rgb\.(conv_norm_out|conv_out|up\.attentions\.2\.(attn|norm3|ff|proj_out))", None),
-        ),  # past its last tap
-    ),
+    "reference_unet": ("reference.", (*_SD, (_PAST_THE_LAST_TAP, None))),
     "pose_guider": ("pose.", ()),
     "camera_pose_encoder": (
         "camera.",
@@ -60,8 +64,18 @@ def role_of(tensors: Mapping[str, Tensor]) -> str | None:
     return "pose_guider" if {"conv_in.weight", "blocks.5.weight", "conv_out.weight"} <= tensors.keys() else None
 
 
-def download() -> dict[str, Path]:
-    return latest_files(REPO, ROLES, role_of)
+def download(roles: Sequence[str], folder: Path, progress: hub.Progress | None = None) -> None:
+    """The names hold training steps that we cannot know, so each role gets the latest file whose keys confirm it."""
+    names = [name for name in hub.listing(REPO) if name.endswith(SUFFIXES)]
+    names.sort(key=training_step, reverse=True)
+    candidates = {role: [name for name in names if role in Path(name).name] for role in roles}
+    for role in sorted(roles, key=lambda role: len(candidates[role])):  # A role with none fails before any download.
+        paths = (hub.download(REPO, name, folder / name, progress) for name in candidates[role])
+        if not any(role_of(read_tensors(path)) == role for path in paths):
+            raise InputError(
+                f"Found no {role} among the files of {hub.HUB}/{REPO} ({', '.join(names[:12])}). "
+                f"Download that file yourself, into {folder}."
+            )
 
 
 def converted(role: str, tensors: Mapping[str, Tensor], dtype: torch.dtype) -> dict[str, Tensor]:
@@ -77,6 +91,6 @@ def config_of(unet: Mapping[str, Tensor]) -> StructuralConfig:
 
 
 def build(files: Mapping[str, Mapping[str, Tensor]], dtype: torch.dtype, source: str) -> Model:
-    tensors = {key: value for role in ROLES for key, value in converted(role, files[role], dtype).items()}
+    tensors = {key: value for role in SIZES for key, value in converted(role, files[role], dtype).items()}
     backbone = assemble(Structural, config_of(files["denoising_unet"]), tensors, dtype, source)
     return Model(backbone, NAME, about="the published weights of HumanVid, trained on single people.")

@@ -16,11 +16,12 @@ SUFFIXES = (*SAFETENSORS, ".pth", ".pt", ".ckpt", ".bin")
 
 def training_step(name: str) -> int:
     """The last number in a name such as `denoising_unet-30000.pth`."""
-    return int(["0", *re.findall(r"\d+", Path(name).stem)][-1])
+    numbers = re.findall(r"\d+", Path(name).stem)
+    return int(numbers[-1]) if numbers else 0
 
 
-def _damaged(path: Path) -> InputError:
-    return InputError(f"{path.name} is cut short, or is not a file of plain weights. Download it again.")
+def damaged(path: Path) -> InputError:
+    return InputError(f"{path.name} is cut short, or is not a file of plain weights. Delete it, and download it again.")
 
 
 def read_metadata(path: Path) -> dict[str, str]:
@@ -30,21 +31,20 @@ def read_metadata(path: Path) -> dict[str, str]:
         with safe_open(path, "pt") as file:
             return file.metadata() or {}
     except SafetensorError as error:
-        raise _damaged(path) from error
+        raise damaged(path) from error
 
 
 def read_tensors(path: Path, device: str = "cpu") -> dict[str, Tensor]:
     """On the device `meta`, they have only their shapes."""
     try:
-        tensors = (
-            load_file(path)
-            if path.suffix.lower() in SAFETENSORS
-            else torch.load(path, map_location="cpu", weights_only=True, mmap=True)
-        )
+        if path.suffix.lower() in SAFETENSORS:
+            tensors = load_file(path)
+        else:
+            tensors = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
     except FileNotFoundError:
         raise
     except Exception as error:  # A damaged pickle can raise nearly anything.
-        raise _damaged(path) from error
+        raise damaged(path) from error
     if not isinstance(tensors, dict) or not all(isinstance(value, Tensor) for value in tensors.values()):
-        raise _damaged(path)
+        raise damaged(path)
     return {key: tensor.to(device) for key, tensor in tensors.items()}

@@ -32,20 +32,19 @@ class Model:
 
     def describe(self) -> str:
         spec = self.spec
-        lines = [
-            f"{self.name}: {self.about}" if self.about else self.name,
-            "A rehearsal model: small and quick, to check who plays whom. It is not photoreal."
-            if self.is_rehearsal
-            else "",
-            f"Trained to tell up to {spec.slots} people apart."
-            if spec.slots
-            else "Not trained with identities: binding keeps people apart.",
-            "Follows a camera path." if spec.camera else "Cannot follow a camera path.",
-            f"Generates {' and '.join(spec.modalities[1:])} maps with the picture."
-            if spec.modalities[1:]
-            else "Generates no depth or normals: they are estimated from the result.",
-        ]
-        return "\n".join(filter(None, lines))
+        lines = [f"{self.name}: {self.about}" if self.about else self.name]
+        if self.is_rehearsal:
+            lines.append("A rehearsal model: small and quick, to check who plays whom. It is not photoreal.")
+        if spec.slots:
+            lines.append(f"Trained to tell up to {spec.slots} people apart.")
+        else:
+            lines.append("Not trained with identities: binding keeps people apart.")
+        lines.append("Follows a camera path." if spec.camera else "Cannot follow a camera path.")
+        if maps := spec.modalities[1:]:
+            lines.append(f"Generates {' and '.join(maps)} maps with the picture.")
+        else:
+            lines.append("Generates no depth or normals: they are estimated from the result.")
+        return "\n".join(lines)
 
 
 def assemble(

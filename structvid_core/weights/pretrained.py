@@ -11,6 +11,7 @@ from ..backbones.structural import Structural
 from ..errors import InputError
 from ..nn.layers import zeroed
 from . import camanimate
+from .checkpoint import rgb_twin
 from .files import read_tensors
 
 
@@ -53,12 +54,13 @@ def add_motion(backbone: nn.Module, path: Path) -> None:
     state = backbone.state_dict()
     for key, tensor in state.items():
         if ".motion_modules." in key:  # Depth and normal branches get a copy of RGB's.
-            tensor.copy_(state[re.sub(r"\.pathways\.\w+\.", ".pathways.rgb.", key)])
+            tensor.copy_(state[rgb_twin(key)])
 
 
 def _fill(backbone: nn.Module, role: str, tensors: Mapping[str, Tensor], path: Path) -> None:
     """Every tensor must find its place."""
-    ours, theirs = backbone.state_dict(), camanimate.converted(role, tensors, torch.float32)
+    ours = backbone.state_dict()
+    theirs = camanimate.converted(role, tensors, torch.float32)
     misfits = [key for key, tensor in theirs.items() if key not in ours or ours[key].shape != tensor.shape]
     if misfits or not theirs:
         found = f"{len(misfits)} of its tensors do not fit, such as {misfits[0]}" if misfits else "it holds none"

@@ -14,7 +14,7 @@ UNET: Rules = (
     (r"^down_blocks\.0\.", "pathways.rgb.down."),
     (r"^up_blocks\.3\.", "pathways.rgb.up."),
     (r"^up_blocks\.0\.", "up_blocks.3."),
-    (r"^up_blocks\.2\.", "up_blocks.#1."),
+    (r"^up_blocks\.2\.", "up_blocks.#1."),  # The mark keeps the next rule from changing it back.
     (r"^up_blocks\.1\.", "up_blocks.2."),
     (r"#", ""),
     (r"(down|up)samplers\.0\.conv", r"\1sampler"),
@@ -32,14 +32,19 @@ LAYERS: Rules = (
 def renamed(tensors: Mapping[str, Tensor], rules: Rules, prefix: str = "") -> dict[str, Tensor]:
     out = {}
     for key, tensor in tensors.items():
-        for pattern, replacement in rules:
-            if replacement is not None:
-                key = re.sub(pattern, replacement, key)
-            elif re.search(pattern, key):
-                break
-        else:
-            out[prefix + key] = tensor.flatten(1) if tensor.shape[2:] == (1, 1) else tensor
+        if name := _new_name(key, rules):
+            is_1x1_convolution = tensor.shape[2:] == (1, 1)
+            out[prefix + name] = tensor.flatten(1) if is_1x1_convolution else tensor
     return out
+
+
+def _new_name(key: str, rules: Rules) -> str | None:
+    for pattern, replacement in rules:
+        if replacement is not None:
+            key = re.sub(pattern, replacement, key)
+        elif re.search(pattern, key):
+            return None
+    return key
 
 
 def fused(tensors: Mapping[str, Tensor], dtype: torch.dtype) -> dict[str, Tensor]:

@@ -1,27 +1,27 @@
 """The three published StableAnimator files (Tu et al.)."""
 
-import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import torch
+from einops import rearrange
 from torch import Tensor
 
 from ..backbones.together import TIME_IDS, Together, TogetherConfig
 from ..errors import InputError
-from ..host import Download
+from . import hub
 from .model import Model, assemble
 from .rename import LAYERS, UNET, Rules, fused, renamed
 
 NAME = "StableAnimator"
 REPO = "FrancisRing/StableAnimator"
-LINK = f"https://huggingface.co/{REPO}"
+SPEC = TogetherConfig().spec
+SIZES = {"pose_net": 829_269, "face_encoder": 228_754_558, "unet": 6_201_376_518}
 SHA256 = {
     "pose_net": "b56297b4a1cccf9fc2995a232ed06c4ad79a4e68ac00d716f6ba2bd8eb2401b2",
     "face_encoder": "d6c1a3ac2ca22bbb1e6e23d63d6f9f03080d95fbe63fe014fb03244fcb5b003c",
     "unet": "6c46bde145df2f9c52bd123aaf0e6f23ea88a786af4d37bdceac294bab5947fa",
 }
-ROLES = tuple(SHA256)
 
 _RULES: dict[str, tuple[str, Rules]] = {
     "unet": (
@@ -56,42 +56,32 @@ def role_of(tensors: Mapping[str, Tensor]) -> str | None:
     return next((role for role, key in _MARKS.items() if key in tensors), None)
 
 
-def download() -> dict[str, Path]:
-    paths = {}
-    for role in ROLES:
-        name = f"Animation/{role}.pth"
-        paths[role] = Download(REPO, (name,)).fetch() / name
-        if _sha256(paths[role]) != SHA256[role]:
-            raise InputError(
-                f"{paths[role].resolve()} is not the published {name}: its SHA-256 differs. Delete it to download it "
-                f"again. To use it all the same, give {paths[role].parent} as the model."
-            )
-    return paths
-
-
-def _sha256(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(2**24):
-            digest.update(block)
-    return digest.hexdigest()
+def download(roles: Sequence[str], folder: Path, progress: hub.Progress | None = None) -> None:
+    for role in roles:
+        hub.download(REPO, f"Animation/{role}.pth", folder / f"{role}.pth", progress, SHA256[role])
 
 
 def converted(role: str, tensors: Mapping[str, Tensor], dtype: torch.dtype) -> dict[str, Tensor]:
     """One file's tensors under the names and shapes that `Together` has for them."""
     prefix, rules = _RULES[role]
-    return {
-        key: tensor.view(1, -1) if key.endswith(".values.weight") else tensor.flatten(3) if tensor.ndim == 5 else tensor
-        for key, tensor in fused(renamed(tensors, rules, prefix), dtype).items()
-    }
+    return {key: _reshaped(key, tensor) for key, tensor in fused(renamed(tensors, rules, prefix), dtype).items()}
+
+
+def _reshaped(key: str, tensor: Tensor) -> Tensor:
+    if key.endswith(".values.weight"):  # A loose parameter is a table of one row here, so that it can be streamed.
+        return tensor.view(1, -1)
+    if tensor.ndim == 5:  # A convolution over frames alone is a 2D one here.
+        return rearrange(tensor, "out inp frames 1 1 -> out inp frames 1")
+    return tensor
 
 
 def config_of(unet: Mapping[str, Tensor]) -> TogetherConfig:
     """Shapes do not reveal head counts. SVD's heads are 64 wide, and a narrower net's are taken to be 32."""
     widths = tuple(len(unet[f"down_blocks.{level}.resnets.0.spatial_res_block.conv1.weight"]) for level in range(4))
+    head_width = 64 if widths == TogetherConfig.widths else 32
     return TogetherConfig(
         widths=widths,
-        heads=tuple(width // (64 if widths == TogetherConfig.widths else 32) for width in widths),
+        heads=tuple(width // head_width for width in widths),
         embedding=unet[_MARKS["unet"]].shape[1],
         time_id=unet["add_embedding.linear_1.weight"].shape[1] // len(TIME_IDS),
     )
@@ -101,7 +91,7 @@ def build(files: Mapping[str, Mapping[str, Tensor]], dtype: torch.dtype, source:
     try:
         config = config_of(files["unet"])
     except KeyError as error:
-        raise InputError(f"The UNet among {source} lacks {error}. Download it again from {LINK}.") from error
-    tensors = {key: value for role in ROLES for key, value in converted(role, files[role], dtype).items()}
+        raise InputError(f"The UNet among {source} lacks {error}. Download it again from {hub.HUB}/{REPO}.") from error
+    tensors = {key: value for role in SIZES for key, value in converted(role, files[role], dtype).items()}
     backbone = assemble(Together, config, tensors, dtype, source)
     return Model(backbone, NAME, about="the published weights, trained on single people.")

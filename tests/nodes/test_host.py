@@ -67,11 +67,26 @@ def test_the_node_path_matches_the_preprocessing_goldens(equipped, shared, model
     assert made["latents"].std() > 0.01 and made["embedding"].std() > 0.1
 
 
-def test_a_published_model_without_its_encoders_says_so(equipped):
-    graph, _, shot = staged("camanimate")
-    graph.add("TestKeepShot", shot=shot, name="none")
-    with pytest.raises(NodeError, match="Connect Load VAE and Load CLIP Vision"):
+def test_encoders_that_are_not_connected_are_found(equipped):
+    shots = []
+    for name, stock in (("connected", True), ("found", False)):
+        graph, _, shot = staged("camanimate", stock=stock)
+        graph.add("TestKeepShot", shot=shot, name=name)
         equipped.run(graph)
+        shots.append(load_file(equipped.base / f"output/{name}.safetensors"))
+    torch.testing.assert_close(*shots)
+
+
+@pytest.mark.parametrize("flags", ["", "novram", "lowvram", "highvram fp8_e4m3fn_unet", "lowvram bf16_unet"])
+@pytest.mark.parametrize("kind", ["cuda", "mps"])
+def test_the_memory_manager_on_a_second_device(comfy, small, kind, flags):
+    graph, model, shot = staged(small)
+    probe = graph.add("TestOnPretendGpu", model=model, shot=shot, kind=kind, flags=flags)
+    (report,) = comfy.run(graph)[probe.id]["report"]
+    assert report["dtype"] == ("torch.bfloat16" if "bf16" in flags else "torch.float16")
+    assert report["whole"] == ("novram" not in flags and "lowvram" not in flags)
+    assert report["helpers_on_device"]
+    assert report["error"] < (0.1 if "bf16" in flags else 0.02)
 
 
 def test_a_partly_loaded_model_gives_the_same_output_and_leaves_no_tensor_behind(comfy, small):

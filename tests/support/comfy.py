@@ -1,5 +1,6 @@
 """A real ComfyUI in its own process, driven over HTTP."""
 
+import os
 import shutil
 import socket
 import subprocess
@@ -44,8 +45,10 @@ class NodeError(Exception):
 
 
 class Comfy:
-    def __init__(self, source, base):
-        self.source, self.base = source, base
+    def __init__(self, source, base, environment=None):
+        self.source = source
+        self.base = base
+        self.environment = os.environ | (environment or {})
         for folder in ("custom_nodes", "user", "input", "output", "models/structvid"):
             (base / folder).mkdir(parents=True)
         (base / "custom_nodes/structvid").symlink_to(ROOT)
@@ -60,11 +63,12 @@ class Comfy:
 
     def __enter__(self):
         flags = f"--cpu --listen 127.0.0.1 --port {self.port} --disable-api-nodes --disable-auto-launch".split()
+        if frontend := os.environ.get("STRUCTVID_TEST_FRONTEND"):
+            flags += ["--front-end-root", frontend]
+        flags += ["--database-url", "sqlite:///:memory:"]
         command = [sys.executable, "main.py", *flags, "--base-directory", self.base]
         with self.log.open("w") as log:
-            self.process = subprocess.Popen(
-                [*command, "--database-url", "sqlite:///:memory:"], cwd=self.source, stdout=log, stderr=log
-            )
+            self.process = subprocess.Popen(command, cwd=self.source, env=self.environment, stdout=log, stderr=log)
         self._wait(self._answers, 300)
         return self
 

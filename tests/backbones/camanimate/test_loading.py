@@ -2,11 +2,11 @@ import pickle
 import shutil
 from dataclasses import asdict
 
-import huggingface_hub
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
 from support import published
+from support.hub import mock_hub, point_at
 
 from structvid_core.backbones.structural import StructuralConfig
 from structvid_core.cli import main
@@ -35,12 +35,9 @@ def first_stage(camera):
 
 
 @pytest.mark.parametrize("name", ["{role}-30000.pth", "模型 {index}.ckpt"])
-def test_full_size_files_load_with_no_key_left_over(shared, tmp_path, monkeypatch, name):
+def test_full_size_files_load_with_no_key_left_over(shared, tmp_path, name):
     published.write_files(tmp_path, published.hollow_weights(shared, "camanimate"), name)
-    # Shapes are all that counts here, and filling them would take gigabytes.
-    load = torch.load
-    monkeypatch.setattr(torch, "load", lambda path, **_: load(path, map_location="meta", weights_only=True))
-    model = load_model(tmp_path, torch.float16)
+    model = load_model(tmp_path, torch.float16, "meta")
     assert asdict(model.backbone.config) == asdict(StructuralConfig())
     assert "binding keeps people apart" in model.describe()
 
@@ -79,7 +76,7 @@ def test_a_truncated_file_is_refused_by_name(folder, name):
 def test_another_models_file_is_refused_by_name(folder):
     (folder / "motion_module-30000.pth").unlink()
     save_file({"blocks.0.attn.weight": torch.ones(2)}, folder / "wan.safetensors")
-    with pytest.raises(InputError, match=r"missing its motion_module.*huggingface.co.*wan.safetensors is not a file"):
+    with pytest.raises(InputError, match=r"missing its motion_module.*huggingface.co"):
         load_model(folder)
     with pytest.raises(InputError, match=r"wan\.safetensors is not a StructVid model"):
         load_model(folder / "wan.safetensors")
@@ -112,23 +109,23 @@ def test_convert_writes_one_half_precision_file_that_describes_itself(written, m
         load_model(tmp_path / "future.safetensors")
 
 
+def test_convert_on_a_full_disk_is_one_message(written, tmp_path, monkeypatch, capsys):
+    nearly_full = shutil.disk_usage(tmp_path)._replace(free=2 * 2**20)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: nearly_full)
+    assert main(["convert", str(written), "--out", str(tmp_path / "model.safetensors")]) == 2
+    assert "Make room" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
 @pytest.fixture
-def hub(folder, monkeypatch):
-    """A mock of the repository, which records what is fetched."""
-    fetched = []
-
-    def download(repo, name):
-        assert repo == camanimate.REPO
-        fetched.append(name)
-        return str(folder / name)
-
-    def listing(_):
-        return [path.relative_to(folder).as_posix() for path in folder.rglob("*.*")]
-
-    monkeypatch.setattr(huggingface_hub, "list_repo_files", listing)
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
-    return fetched
+def hub(folder, tmp_path, monkeypatch):
+    """A mock of the repository, which serves `folder`."""
+    repo = tmp_path / "served" / camanimate.REPO
+    repo.parent.mkdir(parents=True)
+    repo.symlink_to(folder)
+    with mock_hub(tmp_path / "served") as server:
+        point_at(server, monkeypatch, tmp_path / "cache")
+        yield server
 
 
 def test_the_download_takes_each_roles_latest_step_and_confirms_it(folder, files, model, hub):
@@ -137,11 +134,19 @@ def test_the_download_takes_each_roles_latest_step_and_confirms_it(folder, files
     (folder / "stage1/denoising_unet-8000.pth").touch()
     (folder / "README.md").touch()
     assert_same_weights(load_model("camanimate"), model)
-    assert sorted(hub) == sorted([*(f"{role}-30000.pth" for role in files), "stage1/camera_pose_encoder-60000.pth"])
+    assert_same_weights(load_model("camanimate"), model)
+    wanted = [*(f"{role}-30000.pth" for role in files), "stage1/camera_pose_encoder-60000.pth"]
+    assert sorted(name for name, _ in hub.fetched) == sorted(wanted)
+
+
+def test_what_the_hub_client_fetched_earlier_is_used(folder, model, hub, tmp_path):
+    shutil.copytree(folder, tmp_path / "cache/hub/models--zhenzhiwang--humanvid/snapshots/abc")
+    assert_same_weights(load_model("camanimate"), model)
+    assert not hub.fetched
 
 
 def test_a_repository_that_lacks_a_role_downloads_nothing(folder, hub):
     (folder / "pose_guider-30000.pth").unlink()
     with pytest.raises(InputError, match="no pose_guider"):
         load_model("camanimate")
-    assert not hub
+    assert not hub.fetched

@@ -2,10 +2,10 @@ import hashlib
 import json
 from dataclasses import asdict
 
-import huggingface_hub
 import pytest
 import torch
 from support import published
+from support.hub import mock_hub, point_at
 
 from structvid_core.backbones.together import TogetherConfig
 from structvid_core.errors import InputError
@@ -22,25 +22,19 @@ def written(files, tmp_path_factory):
 
 
 @pytest.fixture
-def hub(written, monkeypatch):
-    """A stand-in for Hugging Face that serves the narrow files. Returns what was asked of it."""
-    asked = []
-
-    def download(repo, name):
-        asked.append((repo, name))
-        return str(written.parent / name)
-
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
-    return asked
+def hub(written, tmp_path, monkeypatch):
+    """A mock of the repository, which serves the narrow files."""
+    repo = tmp_path / "served" / stableanimator.REPO
+    repo.parent.mkdir(parents=True)
+    repo.symlink_to(written.parent)
+    with mock_hub(tmp_path / "served") as server:
+        point_at(server, monkeypatch, tmp_path / "cache")
+        yield server
 
 
-def test_full_size_files_load_with_no_key_left_over(shared, tmp_path, monkeypatch):
+def test_full_size_files_load_with_no_key_left_over(shared, tmp_path):
     published.write_files(tmp_path, published.hollow_weights(shared, "stableanimator"), "{index}.pth")
-    # Shapes are all that counts here, and filling them would take gigabytes.
-    load = torch.load
-    monkeypatch.setattr(torch, "load", lambda path, **_: load(path, map_location="meta", weights_only=True))
-    model = load_model(tmp_path, torch.float16)
+    model = load_model(tmp_path, torch.float16, "meta")
     assert asdict(model.backbone.config) == asdict(TogetherConfig())
     assert "Cannot follow a camera path" in model.describe()
 
@@ -62,13 +56,13 @@ def test_the_name_fetches_files_whose_hashes_agree(hub, written, model, monkeypa
     digests = {path.stem: hashlib.sha256(path.read_bytes()).hexdigest() for path in written.iterdir()}
     monkeypatch.setattr(stableanimator, "SHA256", digests)
     torch.testing.assert_close(load_model("stableanimator").backbone.state_dict(), model.backbone.state_dict())
-    assert sorted(hub) == sorted((stableanimator.REPO, f"Animation/{role}.pth") for role in digests)
+    assert sorted(hub.fetched) == sorted((f"Animation/{role}.pth", 0) for role in digests)
 
 
 def test_a_file_with_another_hash_is_refused_before_the_large_download(hub):
-    with pytest.raises(InputError, match=r"not the published Animation/pose_net\.pth: its SHA-256 differs"):
+    with pytest.raises(InputError, match=r"Animation/pose_net\.pth is not the published file: its SHA-256 differs"):
         load_model("stableanimator")
-    assert len(hub) == 1
+    assert len(hub.fetched) == 1
 
 
 def test_our_own_format_keeps_it(model, tmp_path):

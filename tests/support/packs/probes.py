@@ -3,9 +3,13 @@
 import gc
 import sys
 import weakref
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
+from runpy import run_path
+from unittest import mock
 
+import comfy.model_management
 import folder_paths
 import torch
 from safetensors.torch import save_file
@@ -83,6 +87,69 @@ def own(layer):
     return [*layer.parameters(recurse=False), *layer.buffers(recurse=False)]
 
 
+@contextmanager
+def pretend_gpu(kind, flags, free):
+    """ComfyUI's memory manager as it is when started with `flags`, on a device with `free` bytes for weights."""
+    manager = comfy.model_management
+    states = {"novram": "NO_VRAM", "lowvram": "LOW_VRAM", "highvram": "HIGH_VRAM"}
+    state = next((states[flag] for flag in flags if flag in states), "NORMAL_VRAM" if kind == "cuda" else "SHARED")
+    free_on_cpu = manager.get_free_memory
+    manager.unload_all_models()
+    with ExitStack() as stack:
+        gpu = stack.enter_context(run_path(Path(__file__).resolve().parents[1] / "pretend_gpu.py")["PretendGpu"](kind))
+
+        def free_memory(device=None, torch_free_too=False):
+            if device == torch.device("cpu"):
+                return free_on_cpu(device, torch_free_too)
+            return (free, 0) if torch_free_too else free
+
+        stand_ins = {
+            "vram_state": manager.VRAMState[state],
+            "get_torch_device": lambda: gpu.device,
+            "get_free_memory": free_memory,
+            "should_use_fp16": lambda *_, **__: True,
+            "should_use_bf16": lambda *_, **__: True,
+        }
+        for name, stand_in in stand_ins.items():
+            stack.enter_context(mock.patch.object(manager, name, stand_in))
+        for flag in set(flags) - set(states):
+            stack.enter_context(mock.patch.object(manager.args, flag, True))
+        stack.callback(manager.unload_all_models)
+        yield gpu
+
+
+class OnPretendGpu(Probe):
+    """Samples and decodes there, and compares with the CPU."""
+
+    INPUTS = {"model": "STRUCTVID_MODEL", "shot": "STRUCTVID_SHOT", "kind": "STRING", "flags": "STRING"}  # noqa: RUF012
+
+    def run(self, model, shot, kind, flags):
+        hosts, sampler = ours("nodes.host"), ours("structvid_core.diffusion.sample")
+        assemble = ours("structvid_core.weights.model").assemble
+
+        def copy(network, dtype):
+            state = {key: tensor.clone() for key, tensor in network.state_dict().items()}
+            return assemble(type(network), network.config, state, dtype, "a copy")
+
+        def frames(host):
+            backbone = copy(model.backbone, host.dtype)
+            encoders = ours("structvid_core.pipeline.encoders").own_encoders(copy(model.codec, torch.float32), host)
+            latents = sampler.sample(backbone, [shot.shot], host, sampler.Sampling(steps=1))
+            return encoders.decode(latents[0, 0]), host.load(*backbone.stepping(), streamable=True)
+
+        expected, _ = frames(hosts.ComfyHost())
+        helpers = [torch.nn.Linear(4, 4), torch.jit.script(torch.nn.Sequential(torch.nn.Conv2d(3, 3, 1)))]
+        weights = sum(weight.numel() for weight in model.backbone.denoiser.parameters())
+        with pretend_gpu(kind, flags.split(), free=weights if "lowvram" in flags else 2**35) as gpu:
+            host = hosts.ComfyHost()
+            made, whole = frames(host)
+            host.load(*helpers)
+            on_device = all(weight.device == gpu.device for helper in helpers for weight in helper.parameters())
+        error = float((made - expected).abs().mean())
+        report = {"dtype": str(host.dtype), "whole": whole, "helpers_on_device": on_device, "error": error}
+        return {"ui": {"report": [report]}}
+
+
 WATCHED = []
 
 
@@ -104,4 +171,4 @@ class StillAlive(Probe):
         return {"ui": {"alive": [sum(part() is not None for part in WATCHED)]}}
 
 
-NODE_CLASS_MAPPINGS = {f"Test{node.__name__}": node for node in (Sink, KeepShot, PartlyLoaded, Watch, StillAlive)}
+NODE_CLASS_MAPPINGS = {f"Test{node.__name__}": node for node in Probe.__subclasses__()}
