@@ -27,6 +27,14 @@ def model_folders() -> list[Path]:
     return [Path(folder) for folder in folder_paths.get_folder_paths(MODELS)]
 
 
+class _Patcher(comfy.model_patcher.ModelPatcher):
+    def pin_weight_to_device(self, key: str) -> None:
+        """Called for each weight that is streamed. ComfyUI pins only contiguous ones, and ours are channels last."""
+        weight = comfy.utils.get_attr(self.model, key)
+        weight.data = weight.data.contiguous()
+        super().pin_weight_to_device(key)
+
+
 def patcher_for(model: nn.Module, device: torch.device, streamable: bool) -> comfy.model_patcher.ModelPatcher:
     """The handle by which ComfyUI loads and unloads a model. It lives as long as the model does."""
     if "patcher" not in vars(model):
@@ -37,7 +45,7 @@ def patcher_for(model: nn.Module, device: torch.device, streamable: bool) -> com
         # The patcher sets `device` on what it is given, which is read-only on transformers' models.
         holder = nn.ModuleList([model])
         offload = comfy.model_management.unet_offload_device()
-        vars(model)["patcher"] = comfy.model_patcher.ModelPatcher(holder, device, offload)
+        vars(model)["patcher"] = _Patcher(holder, device, offload)
     return vars(model)["patcher"]
 
 
@@ -51,6 +59,8 @@ def _compute_dtype(device: torch.device) -> torch.dtype:
 
 class ComfyHost:
     """The host for one run of one node. The first of a job checks the whole job."""
+
+    shows_previews = True
 
     def __init__(self) -> None:
         self.device = comfy.model_management.get_torch_device()
