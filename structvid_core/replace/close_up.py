@@ -1,0 +1,169 @@
+"""`CloseUp`: one group of people in one shot, as a small job that any generator can do."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from ..cast.cast import Cast
+from ..cast.frame_lists import format_frames, parse_frames, runs
+from ..cast.roles import paired, people
+from ..errors import InputError
+from ..host import Host
+from ..media.clip import Clip
+from ..perceive.tracker.cuts import find_shots
+from ..size import Size, same_shape
+from .crop import Crop, cropped_clip, size_of
+from .groups import contact, grouped
+from .photo import empty_scene, staged_photos
+from .plate import Plate
+from .steady import steady_crops
+
+SHORT_SIDE = 512  # of the canvases that SCAIL-2 was trained on
+LARGEST_GROUP = 3  # what its six-step recipe is reported to manage
+
+
+@dataclass(frozen=True, eq=False)
+class CloseUp:
+    """A generator takes the first four. Pasting its result back takes the rest."""
+
+    photos: Tensor  # uint8 [V,H,W,3]: the group's characters stood in the clip's scene, then any extra views
+    reference: Cast  # of those photos
+    driving: Cast  # the group, on the canvas
+    clip: Clip  # a picture for each frame of `driving`
+    plate: Plate
+    shot: range  # the plate's frames from one cut to the next
+    wanted: range  # the plate's frames that the result is to have: all that the cast covers, or a trial's
+    rows: tuple[int, ...]  # the plate's row for each frame of `driving`
+    crops: tuple[Crop, ...]  # and its crop
+
+    @property
+    def source(self) -> Clip:
+        """The frames of the plate that the result is made from."""
+        return self.plate.clip.at(self.wanted)
+
+    @cached_property
+    def numbers(self) -> list[int]:
+        """Which frame of the pasted result each of its frames becomes."""
+        return [self.plate.frames[row] - self.wanted.start for row in self.rows]
+
+    def is_on(self, frame: int) -> bool:
+        """Whether someone of the group may be in view on a frame of the plate."""
+        return frame in self.shot and any(row in self.rows for row in self.plate.rows_around(frame, self.shot))
+
+    def __str__(self) -> str:
+        first = self.plate.frames[self.rows[0]]
+        last = self.plate.frames[self.rows[-1]]
+        left, top, right, bottom = self.crops[0].edges(self.plate.clip.size)
+        crop = Size(round(right - left), round(bottom - top))
+        motion = "holds still" if len(set(self.crops)) == 1 else "follows them"
+        return (
+            f"{people(self.driving.ids)}, frames {first}-{last}: {_counted(len(self.rows), 'frame')} "
+            f"of {self.driving.size}, from a {crop} crop that {motion}"
+        )
+
+
+def close_ups(
+    photos: Tensor,
+    reference: Cast,
+    driving: Cast,
+    clip: Clip,
+    host: Host,
+    trial: str = "",
+    largest_group: int = LARGEST_GROUP,
+    short_side: int = SHORT_SIDE,
+) -> list[CloseUp]:
+    """One for each group in each shot. `photos` are uint8 `[V,H,W,3]`: the photo, then any extra views.
+
+    `trial` names the only frames to make, as in 40-60. Groups and crops are those of the whole clip all the same.
+    """
+    if not same_shape(reference.size, size := size_of(photos[0])):
+        raise InputError(f"The photo is {size}, but its cast is {reference.size}. Connect the photo that was tracked.")
+    _, driving = paired(reference, driving, host.say)
+    plate = Plate.of(driving, clip, host.say)
+    wanted = _wanted(trial, plate)
+    made = []
+    for shot in _shots(plate, host):
+        for group, rows, crops, canvas in _framed_groups(plate, shot, wanted, largest_group, short_side):
+            inside = _cropped_cast(plate.cast, group, rows, crops, canvas)
+            scene = empty_scene(plate, range(rows[0], plate.rows_in(shot).stop), crops[0], canvas)
+            staged = staged_photos(photos, reference, inside, scene)
+            frames = plate.clip.at([plate.frames[row] for row in rows], plate.cast.fps)
+            pictures = cropped_clip(frames, crops, canvas)
+            made.append(CloseUp(*staged, inside, pictures, plate, shot, wanted, rows, crops))
+    if not made:
+        raise InputError(f"Nobody who has a role is in frames {format_frames(wanted)}. Choose other frames.")
+    _report(made, host)
+    return made
+
+
+def parse_trial(trial: str, count: int) -> range:
+    """The frames that a trial names in a clip of `count`, or else all of them."""
+    stretches = runs(parse_frames(trial, count)) or [range(count)]
+    if len(stretches) > 1:
+        raise InputError(f"A trial is one stretch of frames, as in 40-60, but {trial[:40]!r} has {len(stretches)}.")
+    return stretches[0]
+
+
+def _wanted(trial: str, plate: Plate) -> range:
+    if wanted := _overlap(parse_trial(trial, len(plate.clip)), plate.span):
+        return wanted
+    raise InputError(
+        f"The cast covers only frames {format_frames(plate.span)} of the clip. Choose a trial within them."
+    )
+
+
+def _shots(plate: Plate, host: Host) -> list[range]:
+    span = plate.span
+    shots = find_shots(plate.clip.frames(span), lambda done: host.tick(done, len(span) - 1))
+    return [span[shot.start : shot.stop] for shot in shots]
+
+
+def _framed_groups(
+    plate: Plate, shot: range, wanted: range, largest_group: int, short_side: int
+) -> Iterator[tuple[tuple[int, ...], tuple[int, ...], tuple[Crop, ...], Size]]:
+    """For each group: who is in it, the rows to generate, their crops, and the canvas."""
+    rows = plate.rows_in(shot)
+    needed = sorted({row for frame in _overlap(shot, wanted) for row in plate.rows_around(frame, shot)})
+    if not needed:
+        return
+    cast = plate.cast.only(plate.cast.people).at(rows)
+    # Where a character has been fitted or moved, the crop must hold both them and their performer.
+    boxes = torch.stack([cast.boxes(), cast.where_filmed().boxes()], -2)
+    scale = torch.tensor(plate.clip.size).repeat(2) / torch.tensor(cast.size).repeat(2)
+    present = cast.present()
+    for group in grouped(cast.ids, contact(cast, range(len(cast))), largest_group):
+        seen = present[[row - rows.start for row in needed]][:, [cast.index(person) for person in group]]
+        if not seen.any():
+            continue
+        theirs = boxes[:, [cast.index(person) for person in group]].flatten(1, 2) * scale
+        crops, canvas = steady_crops(theirs.numpy(), plate.clip.size, cast.fps, short_side)
+        members = tuple(person for person, there in zip(group, seen.any(0), strict=True) if there)
+        kept = tuple(row for row, there in zip(needed, seen.any(1), strict=True) if there)
+        yield members, kept, tuple(crops[row - rows.start] for row in kept), canvas
+
+
+def _cropped_cast(cast: Cast, group: Sequence[int], rows: Sequence[int], crops: Sequence[Crop], canvas: Size) -> Cast:
+    """The close-up is footage of its own, so the record of the source is dropped."""
+    boxes = torch.tensor([crop.edges(cast.size) for crop in crops], dtype=torch.float64)
+    return replace(cast.at(rows).keeping(group).cropped(boxes, canvas), record=None)
+
+
+def _report(made: Sequence[CloseUp], host: Host) -> None:
+    for number, close_up in enumerate(made, 1):
+        host.say(f"Close-up {number} has {close_up}.")
+    clip = made[0].plate.clip
+    host.say(
+        f"{_counted(sum(len(close_up.rows) for close_up in made), 'frame')} to generate, "
+        f"for a result with {_counted(len(made[0].wanted), 'frame')} of {clip.size} at {clip.fps:.4g} fps."
+    )
+
+
+def _overlap(a: range, b: range) -> range:
+    return range(max(a.start, b.start), min(a.stop, b.stop))
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
