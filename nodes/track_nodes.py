@@ -5,16 +5,23 @@ from torch import Tensor
 
 from ..structvid_core.cast.cast import Cast
 from ..structvid_core.cast.clicks import FORMS, parse_clicks
-from ..structvid_core.cast.footage import footage_of
 from ..structvid_core.cast.openpose import join_poses
 from ..structvid_core.cast.smooth import smooth
 from ..structvid_core.draw.contact_sheet import contact_sheet
 from ..structvid_core.errors import InputError
+from ..structvid_core.host import Host
 from ..structvid_core.media.clip import STILL_FPS
-from ..structvid_core.perceive.pose.estimate import ESTIMATORS, add_poses
+from ..structvid_core.perceive.pose.estimate import ESTIMATORS, add_poses, check_estimator
+from ..structvid_core.perceive.pose.limbs import with_missing_limbs
+from ..structvid_core.perceive.tracker.sam import SAM
 from ..structvid_core.perceive.tracker.track import Tracking, track
+from ..structvid_core.pipeline.condition import Layout
+from ..structvid_core.weights.model import Model
 from .host import ComfyHost
-from .sockets import CAST, footage, footage_inputs
+from .modes import UNCONNECTED, shown_when
+from .plan import Planned
+from .preview_footage import cast_footage, preview_inputs
+from .sockets import CAST, MODEL, footage, footage_inputs
 
 
 class IDMaskTracker(io.ComfyNode):
@@ -24,17 +31,19 @@ class IDMaskTracker(io.ComfyNode):
             node_id="StructVidIDMaskTracker",
             display_name="ID Mask Tracker",
             category="StructVid/Cast",
-            description="Finds everyone in a photo or clip, and gives each a number and a mask on every frame.",
+            description="Finds the characters of a photo or the performers of a clip, and gives each a number and "
+            "a mask on every frame.",
             is_output_node=True,
             inputs=[
                 *footage_inputs(),
                 io.Int.Input(
                     "every",
                     default=1,
-                    min=1,
+                    min=0,
                     max=100,
                     optional=True,
-                    tooltip="Track every Nth frame, keeping the duration. Frame numbers then count the frames kept.",
+                    tooltip="Track every Nth frame, keeping the duration. 0 takes only the frames that `model` will "
+                    "use. Frame numbers then count the frames kept.",
                 ),
                 io.Int.Input(
                     "size",
@@ -43,7 +52,9 @@ class IDMaskTracker(io.ComfyNode):
                     max=2048,
                     step=32,
                     optional=True,
-                    tooltip="The size at which SAM 2.1 sees each frame. 512 is much quicker, with coarser edges.",
+                    advanced=True,
+                    tooltip="The size at which a clip is followed. 512 is much quicker, with coarser edges. "
+                    "A photo always gets at least 1024.",
                 ),
                 io.Int.Input(
                     "most",
@@ -52,6 +63,7 @@ class IDMaskTracker(io.ComfyNode):
                     max=100,
                     optional=True,
                     tooltip="Keep only this many people, the most prominent, to leave out bystanders. 0 keeps all.",
+                    extra_dict=shown_when(detect=[True]),
                 ),
                 io.Float.Input(
                     "smallest",
@@ -61,15 +73,24 @@ class IDMaskTracker(io.ComfyNode):
                     step=0.01,
                     optional=True,
                     tooltip="People who never fill this share of the frame's height are left out, and cost no time.",
+                    advanced=True,
+                    extra_dict=shown_when(detect=[True]),
                 ),
                 io.String.Input(
                     "prompt",
                     default="",
                     optional=True,
-                    tooltip="What to find, such as 'robot, dog' (uses Grounding DINO). Left empty, people are found.",
+                    tooltip="What to find, such as 'robot, dog' (downloads Grounding DINO). "
+                    "Left empty, people and any clear subject are found.",
+                    advanced=True,
+                    extra_dict=shown_when(detect=[True]),
                 ),
                 io.Boolean.Input(
-                    "detect", default=True, optional=True, tooltip="Switch off to track only what is clicked."
+                    "detect",
+                    default=True,
+                    optional=True,
+                    advanced=True,
+                    tooltip="Switch off to track only what is clicked.",
                 ),
                 io.String.Input(
                     "clicks",
@@ -79,12 +100,29 @@ class IDMaskTracker(io.ComfyNode):
                     tooltip=f"Add or correct a person or prop, one to a line: {FORMS}. "
                     "Frames count from 0, and places are fractions of the frame.",
                 ),
+                MODEL.Input(
+                    "model",
+                    optional=True,
+                    tooltip="With `every` at 0, frames that this model will skip are neither tracked nor posed.",
+                ),
             ],
             outputs=[
-                CAST.Output("cast", tooltip="Everyone's masks, numbered by when they appear and then left to right."),
+                CAST.Output("cast", tooltip="Everyone's masks, with the leads numbered first."),
                 io.Image.Output("preview", tooltip="Frames from all along the clip, with numbered masks."),
             ],
         )
+
+    @classmethod
+    def check_first(cls, node: Planned, host: Host) -> None:
+        typed = [node.value("size", Tracking.size), node.value("prompt", ""), node.value("clicks", "")]
+        detect = node.value("detect", True)
+        if None not in typed and detect is not None:
+            size, prompt, clicks = typed
+            # Images may well be one photo, which needs the fewest. The tracker finds any others as it starts.
+            for download in Tracking(size, prompt, parse_clicks(clicks), detect).helper_models(
+                node.connected("images")
+            ):
+                host.find(download)
 
     @classmethod
     def execute(
@@ -99,10 +137,15 @@ class IDMaskTracker(io.ComfyNode):
         prompt: str = "",
         detect: bool = True,
         clicks: str = "",
+        model: Model | None = None,
     ) -> io.NodeOutput:
-        host, clip = ComfyHost(), footage(video, images, fps).every(every)
-        cast = track(clip, host, Tracking(size, prompt, parse_clicks(clicks), detect, smallest, most))
-        sheet = contact_sheet(cast, clip.frames)[None] / 255
+        host = ComfyHost()
+        clip = footage(video, images, fps)
+        if model is not None and len(clip) > 1:
+            every = Layout(every=every).step(clip.fps, model.spec, host)
+        every = max(every, 1)
+        cast = track(clip, host, Tracking(size, prompt, parse_clicks(clicks), detect, smallest, most), every)
+        sheet = contact_sheet(cast, clip.every(every).frames)[None] / 255
         return host.output(cast, sheet, preview=sheet)
 
 
@@ -117,7 +160,16 @@ class AddPoses(io.ComfyNode):
             is_output_node=True,
             inputs=[
                 CAST.Input("cast", tooltip="The people, from ID Mask Tracker."),
-                *footage_inputs(),
+                *preview_inputs("in which to find the poses"),
+                io.Float.Input(
+                    "fps",
+                    default=STILL_FPS,
+                    min=0.1,
+                    max=240,
+                    optional=True,
+                    advanced=True,
+                    tooltip="Not used: a cast knows its own rate. It is here for workflows that were saved with it.",
+                ),
                 io.Custom("POSE_KEYPOINT").Input(
                     "pose_keypoint",
                     optional=True,
@@ -128,6 +180,7 @@ class AddPoses(io.ComfyNode):
                     options=list(ESTIMATORS),
                     optional=True,
                     tooltip="dwpose is what the video models were trained with. mediapipe needs its own package.",
+                    extra_dict=shown_when(pose_keypoint=UNCONNECTED),
                 ),
                 io.Float.Input(
                     "smoothing",
@@ -137,6 +190,14 @@ class AddPoses(io.ComfyNode):
                     step=0.05,
                     optional=True,
                     tooltip="Takes out jitter and fills gaps of up to a quarter of a second. 0 does neither.",
+                    advanced=True,
+                ),
+                io.Boolean.Input(
+                    "mend",
+                    default=True,
+                    optional=True,
+                    advanced=True,
+                    tooltip="Add to a mask any hand or leg that the pose shows and the mask lacks.",
                 ),
             ],
             outputs=[
@@ -144,6 +205,18 @@ class AddPoses(io.ComfyNode):
                 io.Image.Output("preview", tooltip="Frames from all along the clip, with numbered masks and poses."),
             ],
         )
+
+    @classmethod
+    def check_first(cls, node: Planned, host: Host) -> None:
+        has_footage = node.connected("video") or node.connected("images")
+        estimator = node.value("estimator", ESTIMATORS[0])
+        if not node.connected("pose_keypoint"):
+            if not has_footage:
+                raise InputError("Connect the video or images that the cast was tracked on, or else pose_keypoint.")
+            if estimator is not None:
+                check_estimator(estimator, host)
+        if has_footage and node.value("mend", True):
+            host.find(SAM)
 
     @classmethod
     def execute(
@@ -155,17 +228,27 @@ class AddPoses(io.ComfyNode):
         pose_keypoint: list[dict] | None = None,
         estimator: str = ESTIMATORS[0],
         smoothing: float = 0.5,
+        mend: bool = True,
     ) -> io.NodeOutput:
         host = ComfyHost()
-        clip = None if video is None and images is None else footage_of(cast, footage(video, images, fps))
-        if pose_keypoint is not None:
-            cast = smooth(join_poses(cast, pose_keypoint, host.say), smoothing)
-        elif clip is not None:
-            cast = add_poses(clip, cast, host, estimator, smoothing)
+        if pose_keypoint is not None and video is None and images is None:
+            cast = _joined(cast, pose_keypoint, smoothing, host)
+            sheet = contact_sheet(cast, None)[None] / 255
+            return host.output(cast, sheet, preview=sheet)
+
+        tracked = cast_footage(cast, video, images, host)
+        if pose_keypoint is None:
+            cast = add_poses(tracked.clip, tracked.cast, host, estimator, smoothing)
         else:
-            raise InputError("Connect the video or images that the cast was tracked on, or else pose_keypoint.")
-        sheet = contact_sheet(cast, clip.frames if clip else None)[None] / 255
+            cast = _joined(tracked.cast, pose_keypoint, smoothing, host)
+        if mend:
+            cast = with_missing_limbs(tracked.clip, cast, host)
+        sheet = contact_sheet(cast, tracked.clip.frames)[None] / 255
         return host.output(cast, sheet, preview=sheet)
+
+
+def _joined(cast: Cast, poses: list[dict], smoothing: float, host: Host) -> Cast:
+    return smooth(join_poses(cast, poses, host.say), smoothing).with_props(cast.props)
 
 
 NODES = [IDMaskTracker, AddPoses]

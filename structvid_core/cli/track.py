@@ -9,57 +9,93 @@ from ..cast.files import save_cast
 from ..errors import InputError
 from ..export.mot import mot_text
 from ..host import Host, TorchHost
-from ..media.clip import Clip
+from ..media.clip import STILL_FPS, Clip
 from ..media.video import open_clip
-from ..perceive.pose.estimate import ESTIMATORS, add_poses, pose_estimator
+from ..perceive.pose.estimate import ESTIMATORS, add_poses, check_estimator
+from ..perceive.pose.limbs import with_missing_limbs
 from ..perceive.tracker.track import Tracking, track
-from ..saving import atomic, unused
+from ..saving import atomic, check_output, unused
 from .flags import positive
+
+NO_POSE = "none"
 
 
 def tracking_arguments(parser: argparse.ArgumentParser) -> None:
-    """The flags that `cast_for` reads."""
-    group = parser.add_argument_group("tracking")
-    group.add_argument("--track-size", type=positive, default=Tracking.size, help="SAM's input; 512 is quicker")
-    group.add_argument("--pose", choices=[*ESTIMATORS, "none"], default=ESTIMATORS[0], help="the pose estimator")
-    group.add_argument("--find", default="", metavar="TEXT", help="what to track, such as 'robot'; people if not given")
-    group.add_argument("--most", type=positive, default=0, metavar="N", help="keep only the N most prominent people")
-    group.add_argument(
-        "--smallest", type=float, default=Tracking.smallest, help="leave out people under this share of the height"
+    """The flags that `check_tracking` and `cast_for` read."""
+    add = parser.add_argument_group("tracking").add_argument
+    add("--track-size", type=positive, help=f"SAM's input for a clip, normally {Tracking.size}; 512 is quicker")
+    add("--pose", choices=[*ESTIMATORS, NO_POSE], default=ESTIMATORS[0], help="the pose estimator")
+    add(
+        "--find", default="", metavar="TEXT", help="what to track, such as 'robot'; by default people and clear figures"
     )
+    add("--most", type=positive, default=0, metavar="N", help="keep only the N most prominent people")
+    add("--smallest", type=float, default=Tracking.smallest, help="leave out people under this share of the height")
+
+
+def check_tracking(args: argparse.Namespace, host: Host, is_still: bool = False) -> None:
+    """Refuse bad flags, and find the models that tracking needs, before any work."""
+    settings = _settings(args, Tracking.size)
+    _check_pose(args, host)
+    for download in settings.helper_models(is_still):
+        host.find(download)
 
 
 def cast_for(
-    clip: Clip, args: argparse.Namespace, host: Host, clicks: tuple[Click, ...] = (), detect: bool = True
+    clip: Clip,
+    args: argparse.Namespace,
+    host: Host,
+    clicks: tuple[Click, ...] = (),
+    detect: bool = True,
+    every: int = 1,
+    size: int = Tracking.size,
 ) -> Cast:
-    settings = Tracking(args.track_size, args.find, clicks, detect, args.smallest, args.most)
-    try:  # If it is missing, say so before minutes of tracking.
-        estimator = None if args.pose == "none" else pose_estimator(args.pose, host)
-    except InputError as error:
-        raise InputError(f"{error} Or choose another --pose.") from error
-    cast = track(clip, host, settings)
-    return cast if estimator is None else add_poses(clip, cast, host, estimator)
+    """Every `every`th frame of `clip`, tracked and posed. `size` holds unless `--track-size` was given."""
+    settings = _settings(args, size, clicks, detect)
+    _check_pose(args, host)
+    cast = track(clip, host, settings, every)
+    if args.pose == NO_POSE:
+        return cast
+    kept = clip.every(every)
+    return with_missing_limbs(kept, add_poses(kept, cast, host, args.pose), host)
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("footage", type=Path, help="a video, a photo or a folder of frames")
-    parser.add_argument("--out", type=Path, required=True, help="the .cast file to write")
-    parser.add_argument("--mot", type=Path, help="also write boxes in MOTChallenge's text format")
-    parser.add_argument("--every", type=positive, default=1, metavar="N", help="take every Nth frame")
-    parser.add_argument("--click", action="append", default=[], help=f"{FORMS}, in fractions of the frame; repeatable")
-    parser.add_argument("--only-clicked", action="store_true", help="detect nobody: track only what is clicked")
+    add = parser.add_argument
+    add("footage", type=Path, help="a video, a photo or a folder of frames")
+    add("--out", type=Path, required=True, help="the .cast file to write")
+    add("--mot", type=Path, help="also write boxes in MOTChallenge's text format")
+    add("--every", type=positive, default=1, metavar="N", help="take every Nth frame")
+    add("--fps", type=float, default=STILL_FPS, help="the rate of a folder of frames")
+    add("--click", action="append", default=[], help=f"{FORMS}, in fractions of the frame; repeatable")
+    add("--only-clicked", action="store_true", help="detect nobody: track only what is clicked")
     tracking_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    clicks = parse_clicks("\n".join(args.click))
-    clip = open_clip(args.footage).every(args.every)
     for path in filter(None, (args.out, args.mot)):
-        path.parent.mkdir(parents=True, exist_ok=True)
-    cast = cast_for(clip, args, TorchHost(args.device), clicks, not args.only_clicked)
-    save_cast(out := unused(args.out), cast)
+        check_output(path)
+    clicks = parse_clicks("\n".join(args.click))
+    clip = open_clip(args.footage, args.fps)
+    cast = cast_for(clip, args, TorchHost(args.device), clicks, detect=not args.only_clicked, every=args.every)
+
+    out = unused(args.out)
+    save_cast(out, cast)
     print(out)
     if args.mot:
-        with atomic(out := unused(args.mot)) as partial:
+        out = unused(args.mot)
+        with atomic(out) as partial:
             partial.write_text(mot_text(cast))
         print(out)
+
+
+def _settings(args: argparse.Namespace, size: int, clicks: tuple[Click, ...] = (), detect: bool = True) -> Tracking:
+    return Tracking(args.track_size or size, args.find, clicks, detect, args.smallest, args.most)
+
+
+def _check_pose(args: argparse.Namespace, host: Host) -> None:
+    if args.pose == NO_POSE:
+        return
+    try:
+        check_estimator(args.pose, host)
+    except InputError as error:
+        raise InputError(f"{error} Or choose another --pose.") from error

@@ -13,6 +13,7 @@ from ..errors import InputError, optional
 from ..size import Size
 
 FILES = ("config.json", "model.safetensors")
+_IMAGENET = torch.tensor([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]])  # mean and spread of red, green, blue
 
 
 def transformers_class(name: str) -> Any:
@@ -57,11 +58,16 @@ def quietly() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
+def uploaded(tensor: Tensor, device: torch.device) -> Tensor:
+    """On `device`, without waiting for the work that is queued there. Only CUDA can do that safely."""
+    return tensor.to(device, non_blocking=device.type == "cuda")
+
+
 def network_input(picture: Tensor, size: Size, device: torch.device) -> Tensor:
     """uint8 `[H,W,3]` stretched to `[1,3,h,w]`, with ImageNet's mean and spread taken out."""
-    pixels = picture.to(device)[None].permute(0, 3, 1, 2).float()
+    pixels = uploaded(picture, device)[None].permute(0, 3, 1, 2).float()
     pixels = F.interpolate(pixels, (size.height, size.width), mode="bilinear", antialias=True)
-    mean, spread = pixels.new_tensor([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]])[..., None, None]
+    mean, spread = uploaded(_IMAGENET, device)[..., None, None]
     return (pixels - mean) / spread
 
 

@@ -8,25 +8,28 @@ from torch import Tensor, nn
 
 from ...errors import InputError
 from ...host import Download, Host
-from ...size import Size
 from ..pretrained import network_input
+from .crops import CROP
 
 # TorchScript is code, so only this file of this repository is ever loaded.
 DWPOSE = Download("hr16/DWPose-TorchScript-BatchSize5", ("dw-ll_ucoco_384_bs5.torchscript.pt",))
-CROP = Size(288, 384)
 BATCH = 5  # the export takes exactly this many
 BINS_PER_PIXEL = 2
 
 
 class DWPose:
     def __init__(self, host: Host) -> None:
-        self.host, self.model = host, _network(host.find(DWPOSE) / DWPOSE.files[0])
+        self.host = host
+        self.model = _network(host.find(DWPOSE) / DWPOSE.files[0])
 
     def __call__(self, crops: list[Tensor]) -> Tensor:
         pixels = torch.cat([network_input(crop, CROP, self.host.device) for crop in crops]).contiguous()
-        pixels = torch.cat([pixels, pixels.new_zeros(BATCH - len(crops), *pixels.shape[1:])])
-        (x_score, x), (y_score, y) = (bins[: len(crops)].float().max(-1) for bins in self.model(pixels))
-        return torch.stack([x / BINS_PER_PIXEL, y / BINS_PER_PIXEL, x_score.minimum(y_score).clamp(0, 1)], -1).cpu()
+        padding = pixels.new_zeros(BATCH - len(crops), *pixels.shape[1:])
+        across, down = self.model(torch.cat([pixels, padding]))  # a score for each bin of each joint
+        x_score, x = across.float().cpu().max(-1)
+        y_score, y = down.float().cpu().max(-1)
+        score = x_score.minimum(y_score).clamp(0, 1)
+        return torch.stack([x / BINS_PER_PIXEL, y / BINS_PER_PIXEL, score], -1)[: len(crops)]
 
     def load(self) -> None:
         self.host.load(self.model, working_bytes=2**29)

@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 
 from ...errors import InputError, optional
-from .dwpose import CROP
+from .crops import CROP
 
 INSTALL = '--no-deps mediapipe==0.10.21, and then "protobuf<7" absl-py attrs matplotlib opencv-python-headless'
+_TOO_NEW = f"This mediapipe or protobuf is too new for Holistic: pip install {INSTALL}"
 # COCO's 17 body joints, then big toe, small toe and heel of each foot. Holistic has one point for both toes.
 _BODY = [0, 2, 5, 7, 8, 11, 12, 13, 14, 15, 16, 23, 24, 25, 26, 27, 28, 31, 31, 29, 32, 32, 30]
 # The vertices of its face mesh that lie nearest the usual 68 landmarks.
@@ -22,14 +23,20 @@ _FACE = [
 _HAND = list(range(21))
 
 
+def holistic_class() -> Any:
+    mediapipe = optional("mediapipe", feature="The mediapipe pose estimator", install=INSTALL)
+    if not hasattr(mediapipe, "solutions"):
+        raise InputError(_TOO_NEW)
+    return mediapipe.solutions.holistic.Holistic
+
+
 class Holistic:
     def __init__(self) -> None:
-        mediapipe = optional("mediapipe", feature="The mediapipe pose estimator", install=INSTALL)
         try:
             # The crops are of different people, so nothing may carry over from one to the next.
-            self.model = mediapipe.solutions.holistic.Holistic(static_image_mode=True, min_detection_confidence=0.3)
+            self.model = holistic_class()(static_image_mode=True, min_detection_confidence=0.3)
         except AttributeError as error:
-            raise InputError(f"This mediapipe or protobuf is too new for Holistic: pip install {INSTALL}") from error
+            raise InputError(_TOO_NEW) from error
 
     def __call__(self, crops: list[Tensor]) -> Tensor:
         return torch.stack([self._joints(self.model.process(crop.contiguous().numpy())) for crop in crops])
@@ -38,9 +45,13 @@ class Holistic:
         """It runs on the CPU, outside torch."""
 
     def _joints(self, found: Any) -> Tensor:
-        parts = [found.pose_landmarks, found.face_landmarks, found.left_hand_landmarks, found.right_hand_landmarks]
-        joints = torch.cat(list(map(_points, parts, [_BODY, _FACE, _HAND, _HAND])))
-        return joints * torch.tensor([*CROP, 1])
+        parts = [
+            _points(found.pose_landmarks, _BODY),
+            _points(found.face_landmarks, _FACE),
+            _points(found.left_hand_landmarks, _HAND),
+            _points(found.right_hand_landmarks, _HAND),
+        ]
+        return torch.cat(parts) * torch.tensor([*CROP, 1])
 
 
 def _points(part: Any, wanted: list[int]) -> Tensor:

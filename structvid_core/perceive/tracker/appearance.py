@@ -18,6 +18,7 @@ CROP = Size(112, 224)
 PATCH = 14
 BANDS = 3  # roughly head and shoulders, body, legs
 LEVELS = 6  # per colour channel
+SAMPLE = 6000  # pixels that are enough for a histogram
 
 
 def colours(picture: Tensor, masks: Tensor) -> Tensor:
@@ -25,13 +26,14 @@ def colours(picture: Tensor, masks: Tensor) -> Tensor:
     result = torch.zeros(len(masks), BANDS * LEVELS**3)
     for row, mask in zip(result, masks, strict=True):
         pixels = picture[mask]  # in reading order, so equal runs of them are bands of equal area
-        if len(pixels) >= BANDS:
-            row += torch.cat([_histogram(band) for band in pixels[:: 1 + len(pixels) // 6000].tensor_split(BANDS)])
+        sample = pixels[:: 1 + len(pixels) // SAMPLE]
+        if len(sample) >= BANDS:
+            row += torch.cat([_histogram(band) for band in sample.tensor_split(BANDS)])
     return F.normalize(result.sqrt(), dim=-1)  # The dot product is then Bhattacharyya's coefficient.
 
 
 @torch.inference_mode()
-def looks(picture: Tensor, masks: Tensor, host: Host) -> Tensor:
+def appearance(picture: Tensor, masks: Tensor, host: Host) -> Tensor:
     """`[N,D]` for bool `[N,H,W]`: half `colours`, half DINOv2's view of the cut-out. Zeros for an empty mask."""
     model = _dino(host.find(DINO))
     host.load(model)
@@ -47,7 +49,7 @@ def _histogram(pixels: Tensor) -> Tensor:
     # Each pixel is shared between neighbouring levels, so that a small change of light moves little weight.
     levels = pixels[..., None] / 255 * (LEVELS - 1)
     red, green, blue = (1 - (levels - torch.arange(LEVELS)).abs()).clamp(min=0).unbind(1)
-    return ((red[:, :, None] * green[:, None]).flatten(1).T @ blue).flatten() / len(pixels)
+    return torch.einsum("pr,pg,pb->rgb", red, green, blue).flatten() / len(pixels)
 
 
 def _features(model: nn.Module, crop: Tensor, mask: Tensor, device: torch.device) -> Tensor:

@@ -16,7 +16,7 @@ USUAL = 0.05  # stands in for the neighbours in a clip of two frames
 
 def find_shots(pictures: Iterable[Tensor], tick: Callable[[int], None] = lambda done: None) -> list[range]:
     """The frames of each shot. A flash or a whip pan changes several frames running, and so is no cut."""
-    changes = []
+    changes: list[float] = []
     for before, after in pairwise(map(_thumbnail, pictures)):
         changes.append(float((after - before).abs().mean()))
         tick(len(changes))

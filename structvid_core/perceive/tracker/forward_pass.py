@@ -1,95 +1,128 @@
-"""The forward pass over one shot: follow everyone, and on keyframes check them against the detector."""
+"""The forward pass over one shot: follow everyone, and check them wherever the detector has looked."""
 
 from collections.abc import Mapping
 
 import torch
 from torch import Tensor
 
-from ...draw.preview import overlay, resized
+from ...draw.preview import resized
 from ...host import Host
 from ...media.clip import Clip
 from ...size import Size
-from .association import Candidates, candidates_for, newcomers, pair, repaired
-from .detect import SURE, Detections
-from .follow import PATIENCE, SPECK, Runner, advance, enlarged, one_owner, remember
-from .sam import Sam, View
-from .tracks import Sighting, Track, cast_of
+from .association import in_a_couple, match, newcomers, repairs
+from .candidates import WELL_RATED, Candidates, candidates_for
+from .detect import LIKELY, SURE, Detections
+from .follow import PATIENCE, ActiveTrack, advance, remember
+from .regions import SPECK, enlarged, one_owner
+from .sam import CERTAIN, Sam, View
+from .tracks import Sighting, Track
 
 CROWD = 24  # people followed at once
 CLEARER = 1.25  # a view this much clearer than any so far becomes the one that a person is known by
 CONVINCING, BEYOND_DOUBT = 0.95, 0.98  # detector scores: two of the first confirm someone who is then mostly hidden
 
 
-def discover(sam: Sam, clip: Clip, shot: range, detections: Mapping[int, Detections], host: Host) -> list[Track]:
-    """A track for each unbroken appearance, whether `confirmed` or not."""
+def forward_pass(sam: Sam, clip: Clip, shot: range, detections: Mapping[int, Detections], host: Host) -> list[Track]:
+    """A track for each unbroken appearance, whether `is_confirmed` or not."""
     tracks: list[Track] = []
-    runners: list[Runner] = []
+    active: list[ActiveTrack] = []
+    patience = round(PATIENCE * clip.fps)
     for frame, picture in zip(shot, clip.frames(shot), strict=True):
         host.tick(frame, len(clip))
         found = detections.get(frame)
-        if not runners and not (found and (found.scores >= SURE).any()):
+        if not active and not (found and (found.scores >= SURE).any()):
             continue
         view = sam.see(picture)
-        logits = torch.zeros(0, sam.size // 4, sam.size // 4, device=sam.device)
-        if runners:
-            guess = advance(sam, view, frame, runners)
-            remember(sam, view, frame, runners, guess)
+        logits = torch.zeros(0, sam.size // 4, sam.size // 4)
+        if active:
+            guess = advance(sam, view, frame, active)
+            remember(sam, view, frame, active, guess)
             logits = guess.logits
         if found and len(found.scores):
-            logits = _check(sam, view, frame, runners, logits, candidates_for(sam, view, found), clip.size)
-            tracks += [runner.track for runner in runners if runner.track.sightings[0].frame == frame]
-        for runner, mask in zip(runners, enlarged(logits, clip.size), strict=True):
-            runner.track.put(frame, mask)
-            if found and frame in runner.track.masks and runner.track.sightings[-1].frame < frame:
-                runner.track.sightings.append(Sighting(frame, 0.0, 0.0))
+            known = len(active)
+            candidates = candidates_for(sam, view, picture, found, logits > 0)
+            logits = _associate(sam, view, frame, active, logits, candidates, clip.size)
+            tracks += [each.track for each in active[known:]]
+        for each, mask in zip(active, enlarged(logits, clip.size), strict=True):
+            each.track.put(frame, mask)
         if found:
-            host.tick(frame, len(clip), _preview(picture, frame, tracks, clip))
-        runners = [r for r in runners if not r.gone(round(PATIENCE * clip.fps)) and not _refuted(r.track, shot)]
+            _note_undetected(active, frame)
+            host.tick(frame, len(clip), _progress_picture(picture, logits))
+        active = [each for each in active if not each.is_gone(patience) and not _is_refuted(each.track, shot)]
     return [_without_ghost(track) for track in tracks if track.masks]
 
 
-def _check(
-    sam: Sam, view: View, frame: int, runners: list[Runner], logits: Tensor, candidates: Candidates, size: Size
-) -> Tensor:
-    """Vouch for runners, repair them and append new ones. Returns the logits of them all."""
-    pairs = pair(logits > 0, candidates)
-    new = newcomers(logits > 0, candidates, pairs)[: CROWD - len(runners)]
-    if not runners and not new:
-        return logits
-    repairs = {row: repaired(logits, row, candidates, column, new) for row, column in pairs.items()}
-    pairs |= dict(enumerate(new, len(runners)))
-    rows = [old if (better := repairs.get(row)) is None else better for row, old in enumerate(logits)]
-    logits = one_owner(torch.stack([*rows, *candidates.guess.logits[new]]))
-    for row, column in pairs.items():
-        sighting = Sighting(frame, float(candidates.found.scores[column]), float(candidates.clarity[column]))
-        start = sam, view, logits[row], candidates.guess.pointers[column]
-        if row == len(runners):
-            runners.append(Runner.start(*start, Track(size)))
-        elif repairs[row] is not None and (logits[row] > 0).sum() >= SPECK:
-            runners[row].track.repairs.append(frame)
-            runners[row] = Runner.start(*start, runners[row].track)
-        elif sighting.clarity > CLEARER * max(earlier.clarity for earlier in runners[row].track.sightings):
-            runners[row] = Runner.start(*start, runners[row].track)
-        runners[row].track.sightings.append(sighting)
-    return logits
-
-
-def _preview(picture: Tensor, frame: int, tracks: list[Track], clip: Clip) -> Tensor:
-    here = {n: Track(clip.size, {0: track.masks[frame]}) for n, track in enumerate(tracks, 1) if frame in track.masks}
-    small = resized(picture, clip.size.within(512))
-    return overlay(small, cast_of(here, clip.at([frame])), 0) if here else small
-
-
-def confirmed(track: Track, shot: range) -> bool:
+def is_confirmed(track: Track, shot: range) -> bool:
     scores = torch.tensor([sighting.score for sighting in track.sightings])
     if track.sightings[0].frame == shot[-1]:  # There was no later frame to ask.
         return len(shot) == 1 or bool(scores[0] > BEYOND_DOUBT)
-    return bool((scores > CONVINCING).sum() >= 2 or ((scores >= SURE).sum() >= 2 and scores.mean() >= 0.5))
+    twice_convincing = (scores > CONVINCING).sum() >= 2
+    mostly_seen = (scores >= SURE).sum() >= 2 and scores.mean() >= LIKELY
+    never_denied = len(scores) >= 2 and scores.max() > CONVINCING and scores.min() >= LIKELY
+    return bool(twice_convincing or mostly_seen or never_denied)
 
 
-def _refuted(track: Track, shot: range) -> bool:
+def _associate(
+    sam: Sam, view: View, frame: int, active: list[ActiveTrack], logits: Tensor, candidates: Candidates, size: Size
+) -> Tensor:
+    """Vouch for the `active` tracks, repair them and append new ones. Returns the logits of them all."""
+    masks = logits > 0
+    matches = match(masks, candidates)
+    new = newcomers(masks, candidates, matches)[: CROWD - len(active)]
+    if not active and not new:
+        return logits
+    for row in in_a_couple(masks, candidates).nonzero().flatten().tolist():
+        if row not in matches:
+            active[row].track.sightings.append(Sighting(frame, LIKELY, 0.0))
+
+    better = repairs(logits, candidates, matches, new)
+    for row in range(len(logits)):
+        if row in better:
+            logits[row] = better[row]
+        else:  # What a repair gives to someone, nobody else keeps.
+            for repaired in better.values():
+                logits[row].masked_fill_(repaired > 0, -CERTAIN)
+    logits = one_owner(torch.cat([logits, candidates.guess.logits[new]]))
+
+    matches |= dict(enumerate(new, len(active)))
+    for row, column in matches.items():
+        sighting = Sighting(frame, float(candidates.found.scores[column]), float(candidates.clarity[column]))
+        is_new = row == len(active)
+        track = Track(size) if is_new else active[row].track
+        is_repaired = row in better and (logits[row] > 0).sum() >= SPECK
+        is_clearer = not is_new and sighting.clarity > CLEARER * max(earlier.clarity for earlier in track.sightings)
+        if is_new or is_repaired or is_clearer:
+            restarted = ActiveTrack.start(sam, view, logits[row], candidates.guess.pointers[column], track)
+            active[row : row + 1] = [restarted]
+        if is_repaired:
+            track.repairs.append(frame)
+        if is_new and candidates.guess.quality[column] < WELL_RATED:
+            track.doubts[frame] = "has an uncertain outline"
+        track.sightings.append(sighting)
+    return logits
+
+
+def _note_undetected(active: list[ActiveTrack], frame: int) -> None:
+    for track in (each.track for each in active):
+        if frame in track.masks and track.sightings[-1].frame < frame:
+            track.sightings.append(Sighting(frame, 0.0, 0.0))
+
+
+def _progress_picture(picture: Tensor, logits: Tensor) -> Tensor:
+    """Everyone who is being followed, in a dimmed frame. Numbers and colours are not known until the end."""
+    height, width, _ = picture.shape
+    size = Size(width, height).within(512)
+    small = resized(picture, size)
+    if not len(logits):
+        return small // 4
+    [anyone] = enlarged(logits.amax(0)[None], size)
+    return small.where(anyone[..., None], small // 4)
+
+
+def _is_refuted(track: Track, shot: range) -> bool:
     """The detector has stopped seeing someone of whom it was never convinced."""
-    return len(track.sightings) > 3 and not any(s.score for s in track.sightings[-3:]) and not confirmed(track, shot)
+    lately = track.sightings[-3:]
+    return len(track.sightings) > 3 and not any(sighting.score for sighting in lately) and not is_confirmed(track, shot)
 
 
 def _without_ghost(track: Track) -> Track:

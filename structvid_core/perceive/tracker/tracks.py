@@ -18,14 +18,14 @@ from ...size import Size
 
 
 class Sighting(NamedTuple):
-    """The detector's opinion of a track on a keyframe."""
+    """The detector's opinion of a track on one frame."""
 
     frame: int
     score: float  # 0 where it saw nobody there
     clarity: float  # high where the person is large, whole and alone
 
 
-class _Squeezed(UserDict):
+class _Compressed(UserDict):
     """Packed masks, held compressed, so that they take next to no room beside the cast that they are copied into."""
 
     def __setitem__(self, frame: int, mask: Tensor) -> None:
@@ -39,11 +39,12 @@ class _Squeezed(UserDict):
 @dataclass(eq=False)
 class Track:
     size: Size
-    masks: MutableMapping[int, Tensor] = field(default_factory=_Squeezed)  # packed, by frame; none where unseen
+    masks: MutableMapping[int, Tensor] = field(default_factory=_Compressed)  # packed, by frame; none where unseen
     sightings: list[Sighting] = field(default_factory=list)
-    repairs: list[int] = field(default_factory=list)  # keyframes on which the detector put its mask right
+    repairs: list[int] = field(default_factory=list)  # frames on which the detector put its mask right
     doubts: dict[int, str] = field(default_factory=dict)
     twins: set["Track"] = field(default_factory=set)  # tracks that were once on the same body
+    is_person: bool = True  # False for a subject that the detector does not take for one
 
     def mask(self, frame: int) -> Tensor:
         """bool `[H,W]`."""
@@ -60,8 +61,9 @@ class Track:
     def claim(self, frame: int, mask: Tensor, everyone: Sequence["Track"]) -> None:
         """`put`, taking the pixels from whoever else has them."""
         self.put(frame, mask)
-        for other in everyone if frame in self.masks else ():
-            if other is not self and frame in other.masks and (other.masks[frame] & self.masks[frame]).any():
+        packed = pack(mask)
+        for other in everyone:
+            if other is not self and frame in other.masks and (other.masks[frame] & packed).any():
                 other.put(frame, other.mask(frame) & ~mask)
 
 
@@ -83,15 +85,5 @@ def cast_of(tracks: dict[int, Track], clip: Clip) -> Cast:
         for frame, mask in track.masks.items():
             masks[frame, column] = mask
     doubts = sorted(Doubt(frame, person, why) for person in tracks for frame, why in tracks[person].doubts.items())
-    return Cast(tuple(tracks), masks, torch.zeros(*masks.shape[:2], JOINTS, 3), clip.size, clip.fps, tuple(doubts))
-
-
-def shared_pixels(first: Tensor, second: Tensor) -> Tensor:
-    """`[N,M]` on the CPU: how many pixels each of bool `[N,H,W]` has in common with each of `[M,H,W]`."""
-    return (first.flatten(1).float() @ second.flatten(1).float().T).cpu()
-
-
-def mask_iou(first: Tensor, second: Tensor) -> Tensor:
-    """`[N,M]` on the CPU."""
-    shared = shared_pixels(first, second)
-    return shared / (first.sum((1, 2)).cpu()[:, None] + second.sum((1, 2)).cpu() - shared).clamp(min=1)
+    keypoints = torch.zeros(len(clip), len(tracks), JOINTS, 3)
+    return Cast(tuple(tracks), masks, keypoints, clip.size, clip.fps, tuple(doubts))

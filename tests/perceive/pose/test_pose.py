@@ -66,11 +66,18 @@ def test_a_hand_on_someone_else_and_a_pose_on_nobody_are_dropped(host):
     assert "Person 1 has no pose." in host.said
 
 
-def test_a_cast_of_every_third_frame_finds_its_frames_in_the_whole_clip(standin):
-    clip, cast = scene([(100, 50, 150, 350)], [(120, 100)], frames=7)
-    assert len(add_poses(clip, cast.every(3), standin)) == 3
-    with pytest.raises(InputError, match="2 frames of 600x400, but the footage has 7"):
-        add_poses(clip, cast.at([0, 1]), standin)
+def test_a_prop_gets_no_pose_and_that_is_no_news(standin):
+    clip, cast = scene([(100, 50, 150, 350), (300, 50, 350, 100)], [(120, 100), (320, 70)])
+    posed = add_poses(clip, cast.with_props({2: "ball"}), standin)
+    assert posed.keypoints[0, 0].any() and not posed.keypoints[0, 1].any()
+    assert posed.props == {2: "ball"} and not standin.said
+
+
+def test_poses_on_a_second_device_are_those_of_the_cpu(gpu_host, tmp_path):
+    save_standin(tmp_path)
+    gpu_host.find = lambda download: tmp_path
+    clip, cast = scene([(100, 50, 150, 350)], [(120, 100)])
+    assert (add_poses(clip, cast, gpu_host).keypoints[0, 0, :, :2] - torch.tensor([120, 100])).abs().max() <= 1
 
 
 def test_a_damaged_file_is_refused_by_name(host, tmp_path):

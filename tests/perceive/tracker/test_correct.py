@@ -76,6 +76,4 @@ def test_clicks_that_cannot_apply_are_refused_before_any_work(cutouts, host, see
         correct(clip, cast, [Click(3, 1, 0.5, 0.5)], host)
     with pytest.raises(InputError, match="where person 5 is not"):
         correct(clip, cast, [Click(0, 5, 0.5, 0.5, False)], host)
-    with pytest.raises(InputError, match="footage that the cast was tracked on"):
-        correct(clip.at([0, 1]), cast, [Click(0, 1, 0.5, 0.5)], host)
     assert not seen

@@ -10,16 +10,22 @@ from support.plain_sam import our_loop, plain_loop
 from structvid_core.errors import InputError
 from structvid_core.perceive.pretrained import pretrained
 from structvid_core.perceive.tracker import detect
-from structvid_core.perceive.tracker.follow import unit_boxes
-from structvid_core.perceive.tracker.sam import SAM, Sam, sam_model
+from structvid_core.perceive.tracker.regions import unit_boxes
+from structvid_core.perceive.tracker.sam import Sam
 
 
 def test_our_loop_gives_the_masks_of_the_plain_one_once_its_memory_is_full(cutouts, host):
     clip, truth = cutouts.film([(60 + 5 * frame, 250 - 3 * frame) for frame in range(9)])
-    sam = Sam(sam_model(host.find(SAM), 256), host.device, torch.float32)
+    sam = Sam.load(host, 256)
+    sam.dtype = torch.float32
     pictures, boxes = list(clip.frames()), unit_boxes(truth[0])
-    ours, plain = (torch.stack(list(loop(sam, pictures, boxes))) for loop in (our_loop, plain_loop))
-    assert ((ours & plain).sum((2, 3)) / (ours | plain).sum((2, 3))).min() > 0.998
+    plain = torch.stack(list(plain_loop(sam, pictures, boxes)))
+
+    def least_iou():
+        ours = torch.stack(list(our_loop(sam, pictures, boxes)))
+        return ((ours & plain).sum((2, 3)) / (ours | plain).sum((2, 3))).min()
+
+    assert least_iou() > 0.998
 
 
 @pytest.mark.slow

@@ -50,7 +50,7 @@ def test_people_who_change_places_at_a_cut_are_matched_by_looks(cutouts, host):
 
 def test_someone_who_leaves_costs_nothing_and_returns_under_their_number(cutouts, host, monkeypatch):
     followed, follow = [], Sam.follow
-    monkeypatch.setattr(Sam, "follow", lambda sam, view, who: followed.append(len(who)) or follow(sam, view, who))
+    monkeypatch.setattr(Sam, "follow", lambda *args: followed.append(len(args[2])) or follow(*args))
     path = [90, 70, 50, 15, -15, *[None] * 5, -15, 15, 50, 70, 90]
     clip, truth = cutouts.film([(x, 225 + 6 * (frame % 2)) for frame, x in enumerate(path)], fps=4)
     cast = track(clip, host, QUICK)

@@ -1,0 +1,1 @@
+"""Putting a cast right by clicks."""
