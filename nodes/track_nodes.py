@@ -8,13 +8,13 @@ from ..structvid_core.cast.clicks import FORMS, parse_clicks
 from ..structvid_core.cast.openpose import join_poses
 from ..structvid_core.cast.smooth import smooth
 from ..structvid_core.draw.contact_sheet import contact_sheet
-from ..structvid_core.errors import InputError
+from ..structvid_core.errors import InputError, NobodyFoundError
 from ..structvid_core.host import Host
 from ..structvid_core.media.clip import STILL_FPS
 from ..structvid_core.perceive.pose.estimate import ESTIMATORS, add_poses, check_estimator
 from ..structvid_core.perceive.pose.limbs import with_missing_limbs
 from ..structvid_core.perceive.tracker.sam import SAM
-from ..structvid_core.perceive.tracker.track import Tracking, track
+from ..structvid_core.perceive.tracker.track import BOX_EXAMPLE, Tracking, track
 from ..structvid_core.pipeline.condition import Layout
 from ..structvid_core.weights.model import Model
 from .host import ComfyHost
@@ -89,8 +89,7 @@ class IDMaskTracker(io.ComfyNode):
                     "detect",
                     default=True,
                     optional=True,
-                    advanced=True,
-                    tooltip="Switch off to track only what is clicked.",
+                    tooltip="Switch off to track only what is clicked, here or in Edit Cast.",
                 ),
                 io.String.Input(
                     "clicks",
@@ -144,7 +143,12 @@ class IDMaskTracker(io.ComfyNode):
         if model is not None and len(clip) > 1:
             every = Layout(every=every).step(clip.fps, model.spec, host)
         every = max(every, 1)
-        cast = track(clip, host, Tracking(size, prompt, parse_clicks(clicks), detect, smallest, most), every)
+        settings = Tracking(size, prompt, parse_clicks(clicks), detect, smallest, most)
+        try:
+            cast = track(clip, host, settings, every)
+        except NobodyFoundError as error:
+            advice = f"Switch off 'detect' and draw it in Edit Cast, or type it in 'clicks', as in {BOX_EXAMPLE}."
+            raise NobodyFoundError(f"{error} {advice}") from error
         sheet = contact_sheet(cast, clip.every(every).frames)[None] / 255
         return host.output(cast, sheet, preview=sheet)
 

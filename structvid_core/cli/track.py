@@ -6,14 +6,14 @@ from pathlib import Path
 from ..cast.cast import Cast
 from ..cast.clicks import FORMS, Click, parse_clicks
 from ..cast.files import save_cast
-from ..errors import InputError
+from ..errors import InputError, NobodyFoundError
 from ..export.mot import mot_text
 from ..host import Host, TorchHost
 from ..media.clip import STILL_FPS, Clip
 from ..media.video import open_clip
 from ..perceive.pose.estimate import ESTIMATORS, add_poses, check_estimator
 from ..perceive.pose.limbs import with_missing_limbs
-from ..perceive.tracker.track import Tracking, track
+from ..perceive.tracker.track import BOX_EXAMPLE, Tracking, track
 from ..saving import atomic, check_output, unused
 from .flags import positive
 
@@ -48,11 +48,18 @@ def cast_for(
     detect: bool = True,
     every: int = 1,
     size: int = Tracking.size,
+    click_flag: str = "--click",
 ) -> Cast:
-    """Every `every`th frame of `clip`, tracked and posed. `size` holds unless `--track-size` was given."""
+    """Every `every`th frame of `clip`, tracked and posed.
+
+    `size` holds unless `--track-size` was given. `click_flag` is the flag that `clicks` come from, for messages.
+    """
     settings = _settings(args, size, clicks, detect)
     _check_pose(args, host)
-    cast = track(clip, host, settings, every)
+    try:
+        cast = track(clip, host, settings, every)
+    except NobodyFoundError as error:
+        raise NobodyFoundError(f"{error} Give it as {click_flag} {BOX_EXAMPLE}.") from error
     if args.pose == NO_POSE:
         return cast
     kept = clip.every(every)
@@ -75,6 +82,8 @@ def run(args: argparse.Namespace) -> None:
     for path in filter(None, (args.out, args.mot)):
         check_output(path)
     clicks = parse_clicks("\n".join(args.click))
+    if args.only_clicked and not clicks:
+        raise InputError("--only-clicked tracks only what is clicked, and there is no --click. Add one.")
     clip = open_clip(args.footage, args.fps)
     cast = cast_for(clip, args, TorchHost(args.device), clicks, detect=not args.only_clicked, every=args.every)
 

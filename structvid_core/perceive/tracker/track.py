@@ -30,6 +30,7 @@ __all__ = ["Tracking", "correct", "track"]
 DETECTION_SECONDS = 0.5  # between the frames that the detector looks at
 REJOINED = 0.08  # of a mask: where the way back from a repair differs by less, the frames before were right
 FIRST_SIGHTINGS = 5  # the way back starts from the clearest of these, which bounds its cost
+BOX_EXAMPLE = "'0 1 0.2 0.1 0.8 0.9': frame, number, and left, top, right and bottom as fractions of the picture"
 LISTED = 8  # stretches of frames in one message
 
 
@@ -48,8 +49,6 @@ class Tracking:
             raise InputError(f"The tracking size is {self.size}. Use a multiple of 32 from 128 to 2048, such as 1024.")
         if not 0 <= self.smallest < 1:
             raise InputError(f"'smallest' is {self.smallest}, but it is a share of the frame's height, such as 0.1.")
-        if not self.detect and not self.clicks:
-            raise InputError("Detection is off and there are no clicks, so nobody can be tracked. Give one of them.")
 
     def helper_models(self, is_still: bool) -> list[Download]:
         """All that `track` may need, to be found before it starts."""
@@ -73,7 +72,7 @@ def track(clip: Clip, host: Host, settings: Tracking = Tracking(), every: int = 
     size = max(settings.size, FULL_SIZE) if len(kept) == 1 else settings.size
 
     tracks = _find_everyone(kept, host, settings, size) if settings.detect else []
-    if not tracks and not settings.clicks:
+    if settings.detect and not tracks and not settings.clicks:
         raise NobodyFoundError(_nobody_found(kept, settings))
     if 0 < settings.most < len(tracks):
         host.say(f"Kept the {settings.most} most prominent of {len(tracks)} people.")
@@ -94,11 +93,8 @@ def _check_room(clip: Clip, people: int) -> None:
 
 def _nobody_found(clip: Clip, settings: Tracking) -> str:
     wanted = f"Nothing like {settings.prompt.strip()!r}" if settings.prompt.strip() else "Nobody"
-    return (
-        f"{wanted} was found in the {'picture' if len(clip) == 1 else 'clip'}. If someone is there, put a box round "
-        "them by a click such as '0 1 0.2 0.1 0.8 0.9': frame, number, and then left, top, right and bottom as "
-        "fractions of the picture."
-    )
+    where = "picture" if len(clip) == 1 else "clip"
+    return f"{wanted} was found in the {where}. If someone is there, put a box round them."
 
 
 def _find_everyone(clip: Clip, host: Host, settings: Tracking, size: int) -> list[Track]:

@@ -5,12 +5,13 @@ import torch
 from support.cutouts import overlap
 
 from structvid_core.cast.clicks import Click
+from structvid_core.draw.contact_sheet import contact_sheet
 from structvid_core.errors import InputError
 from structvid_core.media.clip import Clip
 from structvid_core.perceive.tracker import track as tracker
 from structvid_core.perceive.tracker.detect import Detections
 from structvid_core.perceive.tracker.sam import Sam
-from structvid_core.perceive.tracker.track import Tracking, track
+from structvid_core.perceive.tracker.track import Tracking, correct, track
 from structvid_core.size import Size
 
 QUICK = Tracking(256)
@@ -88,14 +89,22 @@ def test_people_marked_on_different_frames_are_both_tracked(cutouts, host):
 
 @pytest.mark.parametrize(("frames", "word"), [(1, "picture"), (2, "clip")])
 def test_nobody_gives_one_plain_message(cutouts, host, frames, word):
-    with pytest.raises(InputError, match=f"Nobody was found in the {word}.*click"):
+    with pytest.raises(InputError, match=f"Nobody was found in the {word}.*box"):
         track(cutouts.film([(None, None)] * frames)[0], host, QUICK)
 
 
-@pytest.mark.parametrize("settings", [{"size": 500}, {"size": 4096}, {"smallest": 10}, {"detect": False}])
+@pytest.mark.parametrize("settings", [{"size": 500}, {"size": 4096}, {"smallest": 10}])
 def test_bad_settings_are_refused(settings):
     with pytest.raises(InputError):
         Tracking(**settings)
+
+
+def test_with_detection_off_the_cast_is_empty_until_a_box_is_drawn(cutouts, host):
+    clip, truth = cutouts.film([(None, 230), (None, 232)])
+    empty = track(clip, host, Tracking(256, detect=False))
+    assert empty.ids == () and contact_sheet(empty, clip.frames).any()
+    boxed = correct(clip, empty, [Click(0, 1, 0.58, 0.07, corner=(0.86, 0.89))], host, 256)
+    assert boxed.people == (1,) and overlap(boxed, truth[:, 1:]).min() > GOOD
 
 
 def test_a_clip_whose_masks_would_not_fit_is_refused_before_a_frame_is_read(host):
