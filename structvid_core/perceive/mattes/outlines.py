@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ..tracker.follow import one_owner
+from ..tracker.regions import one_owner
 from ..tracker.sam import CERTAIN, Guess, Memory, Sam, View
 from .prompts import prompts_for
 
@@ -21,7 +21,7 @@ class Outliner:
         self._memories: dict[int, Memory] = {}
 
     def __call__(self, picture: Tensor, performers: Tensor) -> tuple[Tensor, list[int]]:
-        """Logits `[N,h,w]` on the CPU for the performers' masks `[N,h,w]`, and the rows that kept the performer's."""
+        """Logits `[N,h,w]` for the performers' masks `[N,h,w]`, and the rows that kept the performer's."""
         logits = (2 * performers.float() - 1) * CERTAIN
         present = performers.flatten(1).any(1).nonzero()[:, 0].tolist()
         if not present:
@@ -32,7 +32,7 @@ class Outliner:
         # Where people overlap, a box and points leave doubt about whose limb is whose. Their looks do not.
         doubtful = [row for row in present if guesses[row].quality < CLEAR and row in self._memories]
         if doubtful:
-            followed = self._sam.follow(view, [self._memories[row] for row in doubtful])
+            followed = self._sam.follow(view, [self._memories[row] for row in doubtful], list(performers[doubtful]))
             for row, guess in zip(doubtful, _rows(followed), strict=True):
                 guesses[row] = max(guesses[row], guess, key=lambda choice: _merit(choice, performers[row]))
         lost = [row for row in present if _overlap(guesses[row], performers[row]) < IN_PLACE]
@@ -40,7 +40,7 @@ class Outliner:
             if row in lost:
                 logits[row] = logits[row].clamp(max=1)  # Whoever was found has the better claim.
             else:
-                logits[row] = guesses[row].logits[0].cpu()
+                logits[row] = guesses[row].logits[0]
                 self._remember(row, view, guesses[row])
         return one_owner(logits), lost
 
@@ -61,7 +61,7 @@ def _rows(guess: Guess) -> list[Guess]:
 
 
 def _overlap(guess: Guess, performer: Tensor) -> float:
-    mask = guess.logits[0].cpu() > 0
+    mask = guess.logits[0] > 0
     return float(torch.count_nonzero(mask & performer) / torch.count_nonzero(mask | performer))
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..tracker.follow import unit_boxes
+from ..tracker.regions import unit_boxes
 from ..tracker.sam import BOTTOM_RIGHT, INSIDE, NO_POINT, OUTSIDE, TOP_LEFT
 
 BANDS = 4  # from head to feet, each with a point of its own, so that SAM takes the body and not one garment
