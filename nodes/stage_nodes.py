@@ -7,10 +7,11 @@ from comfy_api.latest import io
 
 from ..structvid_core.camera.path import CameraPath
 from ..structvid_core.size import Size
-from ..structvid_core.stage.parts import MOST_FRAMES, SIDES, check_extent, fitted, without_maps
+from ..structvid_core.stage.parts import MOST_FRAMES, SIDES, check_extent, film, fitted
 from ..structvid_core.stage.render import FPS
 from ..structvid_core.stage.scene import KINDS, MOST_PEOPLE, Kind, make_scene
 from .host import ComfyHost
+from .modes import shown_when
 from .sockets import CAMERA, CAST
 
 
@@ -34,14 +35,25 @@ class Stage(io.ComfyNode):
                 io.Int.Input("frames", default=16, min=1, max=MOST_FRAMES, tooltip=f"The length, at {FPS:g} a second."),
                 io.Int.Input("width", default=384, tooltip="Of the photo and the clip.", **sides),
                 io.Int.Input("height", default=256, tooltip="Of the photo and the clip.", **sides),
-                io.Int.Input("crossings", default=1, min=1, max=16, tooltip="How often they change places in 'cross'."),
-                CAMERA.Input("camera", optional=True, tooltip="The camera to film with. Without one, the seed picks."),
+                io.Int.Input(
+                    "crossings",
+                    default=1,
+                    min=1,
+                    max=16,
+                    tooltip="How often they change places.",
+                    extra_dict=shown_when(scene=["cross"]),
+                ),
+                CAMERA.Input(
+                    "camera",
+                    optional=True,
+                    tooltip="The camera to film with. Without one, the seed picks.",
+                ),
             ],
             outputs=[
                 io.Image.Output("reference_image", tooltip="The photo, from where the camera starts."),
                 io.Image.Output("images", tooltip="The clip: what a perfect model would make of the photo."),
-                CAST.Output("reference", tooltip="The people in the photo."),
-                CAST.Output("driving", tooltip="The people in the clip, under the same numbers."),
+                CAST.Output("reference", tooltip="The characters in the photo."),
+                CAST.Output("driving", tooltip="The performers in the clip, under the same numbers."),
                 CAMERA.Output("camera", tooltip="The clip's camera, in metres."),
             ],
         )
@@ -58,14 +70,15 @@ class Stage(io.ComfyNode):
         crossings: int,
         camera: CameraPath | None = None,
     ) -> io.NodeOutput:
-        host, size = ComfyHost(), Size(width, height)
+        host = ComfyHost()
+        size = Size(width, height)
         check_extent(size, frames, held=True)
         path: CameraPath | Literal["random"] = "random" if camera is None else fitted(camera, frames, size, host.say)
         performance = partial(
             make_scene, seed, people=people, frames=frames, kind=scene, size=size, camera=path, crossings=crossings
         )
-        reference, pictures, cast, filmed = without_maps(performance, frames, host.tick)
-        return host.output(reference.pictures / 255, pictures / 255, reference.cast, cast, filmed)
+        filmed = film(performance, frames, host.tick)
+        return host.output(filmed.photo / 255, filmed.frames / 255, filmed.characters, filmed.performers, filmed.camera)
 
 
 NODES = [Stage]

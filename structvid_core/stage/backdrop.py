@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from .looks import colours
-from .rays import Lens, cast_rays
+from .rays import Hits, Lens, cast_rays
 
 _TILES = 128  # along each side of the floor's map; the wall's is three times as long
 _GRAIN = 0.14  # metres: the fine pattern by which a camera can be tracked
@@ -20,6 +20,11 @@ class Layer(NamedTuple):
     colour: np.ndarray  # [H*W, 3] in 0..1
     depth: np.ndarray  # [H*W]
     normal: np.ndarray  # [H*W, 3] in OpenCV's axes
+
+    def draw(self, hits: Hits, colour: np.ndarray) -> None:
+        self.colour[hits.pixel] = colour
+        self.depth[hits.pixel] = hits.point[:, 2]
+        self.normal[hits.pixel] = hits.normal
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +40,8 @@ class Backdrop:
     @classmethod
     def draw(cls, rng: Generator, clear: float) -> "Backdrop":
         """A backdrop that leaves `clear` metres around the origin to the figures and the camera."""
-        radius, count = clear + rng.uniform(0.8, 5), int(rng.integers(9))
+        radius = clear + rng.uniform(0.8, 5)
+        count = int(rng.integers(9))  # of posts
         angle, out, height, lean = rng.random((4, count))
         foot = np.stack([np.sin(angle * 4 - 2), 0 * angle, -np.cos(angle * 4 - 2)], -1)
         foot *= (clear + 0.6 + out * (radius - clear - 0.6))[:, None]
@@ -45,8 +51,10 @@ class Backdrop:
         tiles = np.concatenate([_floor(rng), _wall(rng, radius)], 1).clip(0, 1)
         muted = min(rng.uniform(0, 1.0), 0.7)  # Real places are seldom as vivid as clothes.
         tiles = tiles @ ((1 - muted) * np.eye(3) + muted / 3).astype(np.float32)
-        posts = np.stack([foot, top], 1), rng.uniform(0.12, 0.5, count), colours(rng, count)
-        return cls(radius, tiles, rng.uniform(0.07, 0.12), *posts, sun)
+        post_radii = rng.uniform(0.12, 0.5, count)
+        post_colours = colours(rng, count)
+        grain = rng.uniform(0.07, 0.12)
+        return cls(radius, tiles, grain, np.stack([foot, top], 1), post_radii, post_colours, sun)
 
     def shade(self, normal: np.ndarray, pose: np.ndarray) -> np.ndarray:
         """Brightness `[K,1]` of surfaces whose normals `[K,3]` are in the axes of the camera `pose`."""
@@ -55,14 +63,17 @@ class Backdrop:
     def seen(self, lens: Lens, pose: np.ndarray) -> Layer:
         layer = self._room(lens, pose.astype(np.float32))
         hits = cast_rays(lens, (self.posts - pose[:3, 3]) @ pose[:3, :3], self.post_radii, layer.depth)
-        layer.colour[hits.pixel] = self.post_colours[hits.capsule] * self.shade(hits.normal, pose)
-        layer.depth[hits.pixel], layer.normal[hits.pixel] = hits.point[:, 2], hits.normal
+        layer.draw(hits, self.post_colours[hits.capsule] * self.shade(hits.normal, pose))
         return layer
 
     def _room(self, lens: Lens, pose: np.ndarray) -> Layer:
-        rotation, eye, radius = pose[:3, :3], pose[:3, 3], float(self.radius)
+        rotation = pose[:3, :3]
+        eye = pose[:3, 3]
+        radius = float(self.radius)
         rays = rotation @ lens.rays
-        level, toward = rays[0] ** 2 + rays[2] ** 2 + 1e-9, rays[0] * eye[0] + rays[2] * eye[2]
+        # Seen from above, the wall is a circle, which a ray meets at the far root of a quadratic.
+        level = rays[0] ** 2 + rays[2] ** 2 + 1e-9
+        toward = rays[0] * eye[0] + rays[2] * eye[2]
         to_wall = (np.sqrt(toward**2 + level * (radius**2 - eye[0] ** 2 - eye[2] ** 2)) - toward) / level
         floor = (eye[1] + to_wall * rays[1] < 0) & (eye[1] > 0)
         reach = np.where(floor, eye[1] / np.maximum(-rays[1], 1e-9), to_wall)
@@ -75,7 +86,8 @@ class Backdrop:
         # Grain fades out where a pixel would span it, as it does when a photo is shrunk.
         footprint = reach / np.where(floor, np.sqrt(abs(rays[1]) + 1e-3), 1) / float(lens.focal[0])
         column, row = (np.stack([across, down]) / _GRAIN).astype(np.int32) & 255
-        grain = _noise().take(row * 256 + column) * (np.clip(_GRAIN / 2.5 / footprint - 0.8, 0, 1) * float(self.grain))
+        strength = np.clip(_GRAIN / 2.5 / footprint - 0.8, 0, 1) * float(self.grain)
+        grain = _noise().take(row * 256 + column) * strength
         wall = ~floor / np.float32(-radius)
         normal = np.stack([x * wall, floor, z * wall], -1) @ rotation
         return Layer(colour + grain[:, None], reach * lens.rays[2], normal)
@@ -92,12 +104,13 @@ def _wash(rng: Generator, rows: int, columns: int) -> np.ndarray:
         np.sin(np.arange(count)[:, None] * rng.uniform(0.03, 0.25) + rng.uniform(0, 7)) * rng.normal(0, 0.04, 3)
         for count in (rows, columns)
     )
-    return (colours(rng) + down).astype(np.float32).repeat(columns, 0).reshape(rows, -1, 3) + across.astype(np.float32)
+    return (colours(rng) + down).astype(np.float32)[:, None] + across.astype(np.float32)
 
 
 def _patch(rng: Generator, tiles: np.ndarray, count: int, largest: tuple[int, int]) -> None:
     """Paint boards, doors or mats over a map, some of them faint."""
-    corners, sizes = rng.integers(tiles.shape[:2], size=(count, 2)), rng.integers(1, largest, (count, 2)) + 1
+    corners = rng.integers(tiles.shape[:2], size=(count, 2))
+    sizes = rng.integers(1, largest, (count, 2)) + 1
     cover = np.minimum(rng.uniform(0.2, 1.6, count), 1).tolist()
     for (top, left), (rows, columns), colour, share in zip(corners, sizes, colours(rng, count), cover, strict=True):
         patch = tiles[max(top - rows // 2, 0) : top + rows // 2 + 1, left : left + columns]
@@ -108,7 +121,9 @@ def _floor(rng: Generator) -> np.ndarray:
     tiles = _wash(rng, _TILES, _TILES)
     if rng.random() < 0.3:
         stripes = np.arange(_TILES) // rng.integers(4, 12) % 2
-        tiles += ((stripes[:, None] ^ stripes * rng.integers(2))[..., None] * rng.uniform(-0.2, 0.2)).astype(np.float32)
+        chequered = rng.integers(2)
+        pattern = stripes[:, None] ^ (stripes * chequered)
+        tiles += (pattern[..., None] * rng.uniform(-0.2, 0.2)).astype(np.float32)
     _patch(rng, tiles[16:-16, 16:-16], int(22 * rng.random() ** 2), (30, 30))
     return tiles
 

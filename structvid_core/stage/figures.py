@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 STATURE = 1.75
-HEAD_CENTRE, HEAD_RADIUS = np.array([0, 1.62, 0.01]), 0.125
+HEAD_CENTRE = np.array([0, 1.62, 0.01])
+HEAD_RADIUS = 0.125
 ANKLE_HEIGHT = 0.09
 
 PELVIS, CHEST, HEAD = 0, 1, 2
@@ -108,7 +109,8 @@ def _on_head(points: np.ndarray) -> np.ndarray:
     return HEAD_CENTRE + np.column_stack([points, ahead])
 
 
-EYE, MOUTH = (0.045, 0.02), (0.0, -0.06)  # across and up from the head's centre
+EYE = (0.045, 0.02)  # across and up from the head's centre
+MOUTH = (0.0, -0.06)
 
 
 def _face() -> np.ndarray:

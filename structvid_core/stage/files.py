@@ -1,4 +1,4 @@
-"""A scene as a folder of files. docs/stage.md lists them."""
+"""A scene as a folder of files. docs/rehearsal.md lists them."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,22 +10,26 @@ from torch import Tensor
 
 from ..camera.formats import write_camera
 from ..cast.files import save_cast
+from ..cast.footage import made_on
 from ..draw.preview import colour
 from ..host import Host
 from ..media.encode import write_video
 from ..media.image import write_image
-from ..saving import atomic, unused
-from .parts import Performance, in_parts, joined
+from ..media.video import open_clip
+from ..saving import atomic, check_output, unused
+from .parts import Performance, in_parts, joined, recorded
 from .render import FPS, View
 
 
 def save_scene(folder: Path, performance: Performance, frames: int, host: Host) -> Path:
     """Write into a new folder, and return it: a numbered one if `folder` holds earlier work."""
-    folder = unused(folder.resolve())
+    folder = unused(folder)
+    check_output(folder, folder=True)
     with atomic(folder) as partial:
         for name in ("masks", "depth", "normals"):
             (partial / name).mkdir(parents=True)
-        casts, cameras = [], []
+        casts = []
+        cameras = []
 
         def pictures() -> Iterator[Tensor]:
             for rows, scene in in_parts(performance, frames, host.tick):
@@ -38,14 +42,14 @@ def save_scene(folder: Path, performance: Performance, frames: int, host: Host) 
 
         write_video(partial / "video.mp4", pictures(), FPS)
         cast, camera = joined(casts, cameras)
-        save_cast(partial / "video.cast", cast)
+        save_cast(partial / "video.cast", made_on(cast, open_clip(partial / "video.mp4")))
         write_camera(partial / "camera.tum", camera)
     return folder
 
 
 def _save_reference(folder: Path, view: View) -> None:
     write_image(folder / "reference.png", view.pictures[0])
-    save_cast(folder / "reference.cast", view.cast)
+    save_cast(folder / "reference.cast", recorded(view.cast, view.pictures))
     np.save(folder / "reference_depth.npy", view.depth[0].numpy())
     np.save(folder / "reference_normals.npy", view.normals[0].numpy())
 

@@ -7,20 +7,26 @@ from numpy.random import Generator
 
 from .figures import ANKLE_HEIGHT, ARM, BONES, FOREARM, RIGHT, SHIN, THIGH
 
-_PIVOTS, _REST, _LOW, _HIGH = (np.array(column) for column in list(zip(*BONES, strict=True))[1:])
+_PIVOTS = np.array([bone.pivot for bone in BONES])
+_REST = np.array([bone.rest for bone in BONES])
+_LOW = np.array([bone.low for bone in BONES])
+_HIGH = np.array([bone.high for bone in BONES])
 _STRIDE = np.zeros((len(BONES), 3))
 _STRIDE[[THIGH, THIGH + RIGHT, ARM, ARM + RIGHT], 0] = 0.35, -0.35, -0.3, 0.3
 _HOLD = np.zeros((len(BONES), 3))  # keeps a handled object clear of the body
-_HOLD[ARM + RIGHT], _HOLD[FOREARM + RIGHT] = (-0.1, -0.5, -0.3), (-0.3, 0, 0)
+_HOLD[ARM + RIGHT] = (-0.1, -0.5, -0.3)
+_HOLD[FOREARM + RIGHT] = (-0.3, 0, 0)
 
 
 def turn(axis: int, angle: np.ndarray | float) -> np.ndarray:
     """Rotations `[...,3,3]` about x, y or z."""
-    cos, sin, first, second = np.cos(angle), np.sin(angle), (axis + 1) % 3, (axis + 2) % 3
+    first = (axis + 1) % 3
+    second = (axis + 2) % 3
     matrix = np.zeros((*np.shape(angle), 3, 3))
     matrix[..., axis, axis] = 1
-    matrix[..., first, first] = matrix[..., second, second] = cos
-    matrix[..., second, first], matrix[..., first, second] = sin, -sin
+    matrix[..., first, first] = matrix[..., second, second] = np.cos(angle)
+    matrix[..., second, first] = np.sin(angle)
+    matrix[..., first, second] = -np.sin(angle)
     return matrix
 
 
@@ -36,10 +42,12 @@ class Gestures:
     def draw(cls, rng: Generator, people: int, holder: int | None) -> "Gestures":
         waves = rng.uniform((-0.45, 0.25, 1.2, 0), (0.45, 0.65, 4, 7), (people, len(BONES), 3, 4)).transpose(3, 0, 1, 2)
         energy = rng.uniform(0.5, 1.15, people)
-        level = np.where(rng.random(people) < 0.3, rng.uniform(-np.pi, np.pi, people), rng.normal(0, 0.4, people))
+        faces_anywhere = rng.random(people) < 0.3
+        level = np.where(faces_anywhere, rng.uniform(-np.pi, np.pi, people), rng.normal(0, 0.4, people))
         rest = np.tile(_REST, (people, 1, 1))
         if holder is not None:
-            energy[holder], level[holder] = 0.95, rng.normal(0, 0.25)
+            energy[holder] = 0.95
+            level[holder] = rng.normal(0, 0.25)
             rest[holder] += _HOLD
         waves[:2] *= energy[:, None, None]
         return cls(waves, np.stack([level, rng.uniform(0, 0.5, people), rng.uniform(0, 7, people)]), rest)
@@ -48,9 +56,10 @@ class Gestures:
         """Bone angles `[F,N,bones,3]` and headings `[F,N]`, for figures who walk at `pace` `[F]` in 0..1."""
         level, swing, rate, phase = self.waves
         wave = level + swing * np.sin(rate * seconds[:, None, None, None] + phase)
-        stride = pace[:, None] * np.sin(7 * seconds[:, None] + self.heading[2])
+        facing, turning, lag = self.heading
+        stride = pace[:, None] * np.sin(7 * seconds[:, None] + lag)
         angles = self.rest + abs(wave) ** 1.4 * np.where(wave > 0, _HIGH, _LOW) + stride[..., None, None] * _STRIDE
-        return angles, self.heading[0] + self.heading[1] * np.sin(1.3 * seconds[:, None] + self.heading[2])
+        return angles, facing + turning * np.sin(1.3 * seconds[:, None] + lag)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +85,8 @@ class Blocking:
     def at(self, seconds: np.ndarray, crossed: np.ndarray) -> np.ndarray:
         """`[F,N,2]` when `crossed` `[F]` of the way from `start` to `end`."""
         places = self.start + crossed[:, None, None] * (self.end - self.start)
-        places[..., 0] += self.sway[0] * np.sin(self.sway[1] * seconds[:, None] + self.sway[2])
+        swing, rate, phase = self.sway
+        places[..., 0] += swing * np.sin(rate * seconds[:, None] + phase)
         passing = np.sin(np.pi * crossed)[:, None]
         places[..., 1] += passing * (self.lanes - places[..., 1])
         return places

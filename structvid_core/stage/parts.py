@@ -1,7 +1,7 @@
 """Long or large scenes, rendered a few frames at a time so that their maps need not all be held."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import torch
@@ -10,9 +10,11 @@ from torch import Tensor
 from ..camera.path import CameraPath
 from ..camera.timing import for_clip
 from ..cast.cast import Cast
+from ..cast.footage import made_on
 from ..errors import InputError
+from ..media.clip import Clip
 from ..size import Size
-from .render import FPS, View
+from .render import FPS
 from .scene import Scene
 
 SIDES = (32, 2048)
@@ -52,18 +54,38 @@ def in_parts(performance: Performance, frames: int, tick: Callable[[int, int], N
 
 def joined(casts: Sequence[Cast], cameras: Sequence[CameraPath]) -> tuple[Cast, CameraPath]:
     """The parts' casts and cameras, end to end."""
-    masks, keypoints = torch.cat([cast.masks for cast in casts]), torch.cat([cast.keypoints for cast in casts])
-    path = CameraPath(torch.cat([part.to_world for part in cameras]), torch.cat([part.intrinsics for part in cameras]))
-    return replace(casts[0], masks=masks, keypoints=keypoints), path.timed(FPS)
+    masks = torch.cat([cast.masks for cast in casts])
+    keypoints = torch.cat([cast.keypoints for cast in casts])
+    poses = torch.cat([camera.to_world for camera in cameras])
+    intrinsics = torch.cat([camera.intrinsics for camera in cameras])
+    return replace(casts[0], masks=masks, keypoints=keypoints), CameraPath(poses, intrinsics).timed(FPS)
 
 
-def without_maps(
-    performance: Performance, frames: int, tick: Callable[[int, int], None]
-) -> tuple[View, Tensor, Cast, CameraPath]:
-    """The reference, and the clip's pictures, cast and camera."""
-    pictures, casts, cameras = [], [], []
+def recorded(cast: Cast, pictures: Tensor) -> Cast:
+    """The cast, knowing its own frames as a tracked one does."""
+    return made_on(cast, Clip.from_images(pictures, FPS))
+
+
+@dataclass(frozen=True, eq=False)
+class Filmed:
+    """A scene without its maps."""
+
+    photo: Tensor  # [1, H, W, 3] uint8
+    frames: Tensor  # [F, H, W, 3] uint8
+    characters: Cast
+    performers: Cast
+    camera: CameraPath
+
+
+def film(performance: Performance, frames: int, tick: Callable[[int, int], None]) -> Filmed:
+    parts = []
+    casts = []
+    cameras = []
     for _, scene in in_parts(performance, frames, tick):
-        pictures.append(scene.clip.pictures)
+        parts.append(scene.clip.pictures)
         casts.append(scene.clip.cast)
         cameras.append(scene.camera)
-    return scene.reference, torch.cat(pictures), *joined(casts, cameras)
+    photo = scene.reference.pictures
+    pictures = torch.cat(parts)
+    cast, camera = joined(casts, cameras)
+    return Filmed(photo, pictures, recorded(scene.reference.cast, photo), recorded(cast, pictures), camera)

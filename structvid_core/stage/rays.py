@@ -41,17 +41,26 @@ class Hits(NamedTuple):
 
 def cast_rays(lens: Lens, ends: np.ndarray, radii: np.ndarray, behind: np.ndarray) -> Hits:
     """The nearest of the capsules `[C,2,3]`, `[C]` at each pixel where one is nearer than the depth `behind`."""
-    start, axis = ends[:, 0], ends[:, 1] - ends[:, 0]
+    start = ends[:, 0]
+    axis = ends[:, 1] - start
     length = np.linalg.norm(axis, axis=-1)
     axis = axis / length[:, None]
     pixel, counts = _candidates(lens, ends, radii)
-    table = np.stack([*start.T, *axis.T, length, (start * axis).sum(-1), (start * start).sum(-1) - radii**2])
-    table = table.astype(np.float32).repeat(counts, 1)
-    rays, (length, start_axis, outside) = lens.rays.take(pixel, 1), table[6:]
-    ray_start, ray_axis = (rays * table[:3]).sum(0), (rays * table[3:6]).sum(0)
+
+    def per_ray(values: np.ndarray) -> np.ndarray:
+        """From `[C,...]` for each capsule to `[...,K]` for each pair of a capsule and a pixel."""
+        return values.T.astype(np.float32).repeat(counts, -1)
+
+    start_axis = per_ray((start * axis).sum(-1))
+    outside = per_ray((start * start).sum(-1) - radii**2)
+    start, axis, length = map(per_ray, (start, axis, length))
+    rays = lens.rays.take(pixel, 1)
+    ray_start = (rays * start).sum(0)
+    ray_axis = (rays * axis).sum(0)
     with np.errstate(invalid="ignore", divide="ignore"):  # A ray that misses gives NaN, which is never the nearest.
         # Where the ray meets the endless cylinder tells which of the spheres along the axis it meets.
-        slant, middle = 1 - ray_axis**2, ray_start - start_axis * ray_axis
+        slant = 1 - ray_axis**2
+        middle = ray_start - start_axis * ray_axis
         reach = (middle - np.sqrt(middle**2 - slant * (outside - start_axis**2))) / slant
         along = np.minimum(np.maximum(reach * ray_axis - start_axis, 0), length)
         middle = ray_start + along * ray_axis
@@ -62,7 +71,7 @@ def cast_rays(lens: Lens, ends: np.ndarray, radii: np.ndarray, behind: np.ndarra
     np.minimum.at(nearest, pixel[hit], depth[hit])
     hit = hit[depth[hit] == nearest[pixel[hit]]]
     point = rays.take(hit, 1) * reach[hit]
-    normal = point - table[:3].take(hit, 1) - table[3:6].take(hit, 1) * along[hit]
+    normal = point - start.take(hit, 1) - axis.take(hit, 1) * along[hit]
     normal /= np.sqrt((normal * normal).sum(0))
     return Hits(pixel[hit], np.arange(len(radii)).repeat(counts)[hit], point.T, normal.T)
 
@@ -73,7 +82,8 @@ def _candidates(lens: Lens, ends: np.ndarray, radii: np.ndarray) -> tuple[np.nda
     corners = corners.reshape(-1, 8, 3)
     seen = lens.project(corners)
     low, high = (np.clip(edge + 0.5, 0, lens.size).astype(int) for edge in (seen.min(1), seen.max(1)))
-    width, height = ((high - low) * (corners[..., 2].min(1, keepdims=True) > NEAR)).T
+    in_front = corners[..., 2].min(1, keepdims=True) > NEAR
+    width, height = ((high - low) * in_front).T
     rows = _runs(low[:, 1], height) * lens.size.width + low[:, 0].repeat(height)
     return _runs(rows, width.repeat(height)), width * height
 

@@ -26,15 +26,21 @@ def _masks(exact: np.ndarray, rng: Generator, amount: float) -> np.ndarray:
     frames, people, height, width = exact.shape
     step = max(1, round(max(height, width) / 128))
     padded = np.pad(exact, ((0, 0), (0, 0), (step, step), (step, step)), mode="edge")
-    sides = [padded[..., y * step :, x * step :][..., :height, :width] for y, x in ((0, 1), (1, 0), (1, 2), (2, 1))]
+    offsets = ((0, 1), (1, 0), (1, 2), (2, 1))
+    above, left, right, below = (padded[..., y * step :, x * step :][..., :height, :width] for y, x in offsets)
+    dilated = above | left | right | below
+    eroded = above & left & right & below
     patch = 4 * step
-    field = rng.normal(rng.normal(0, 0.6, (people, 1, 1)), 1, (frames, people, height // patch + 1, width // patch + 1))
-    grow, shrink = (
-        (side * amount > 0.6).repeat(patch, 2).repeat(patch, 3)[..., :height, :width] for side in (field, -field)
-    )
-    gained = grow & (sides[0] | sides[1] | sides[2] | sides[3]) & ~exact.any(1, keepdims=True)
+    bias = rng.normal(0, 0.6, (people, 1, 1))
+    field = amount * rng.normal(bias, 1, (frames, people, height // patch + 1, width // patch + 1))
+
+    def in_pixels(patches: np.ndarray) -> np.ndarray:
+        return patches.repeat(patch, 2).repeat(patch, 3)[..., :height, :width]
+
+    gained = in_pixels(field > 0.6) & dilated & ~exact.any(1, keepdims=True)
     gained &= gained.sum(1, keepdims=True, dtype=np.uint8) == 1
-    rough = gained | exact & (~shrink | sides[0] & sides[1] & sides[2] & sides[3])
+    lost = in_pixels(field < -0.6) & ~eroded
+    rough = gained | (exact & ~lost)
     return np.where(rough.any((2, 3), keepdims=True), rough, exact)
 
 

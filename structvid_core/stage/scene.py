@@ -44,6 +44,7 @@ def make_scene(
     looks: Sequence[int] | None = None,
     late: bool = False,
     restage: bool = False,
+    twins: bool = False,
 ) -> Scene:
     """The scene of a seed.
 
@@ -53,8 +54,11 @@ def make_scene(
     looks: whose looks each person of the clip wears, by id: (2, 1) is the truth for exchanged roles.
     late: the last person walks in after the clip has begun.
     restage: the reference shows people at other places and sizes, as a photo from elsewhere would.
+    twins: two people who are alike, except that each one's top has the colour of the other's trousers.
     """
     _check(seed, people, frames, kind, camera, looks)
+    if twins and people != 2:
+        raise InputError(f"Twins are two people, got {people}.")
     # Each aspect has its own stream, so that an option changes only what it is about.
     staging, acting, dressing, filming = (np.random.default_rng([seed, stream]) for stream in range(4))
     rows = np.arange(frames) if only is None else np.arange(frames)[list(only)]
@@ -63,14 +67,15 @@ def make_scene(
     rig = Rig.draw(filming, people, size, camera if isinstance(camera, CameraPath) else None)
     home = rig.home()
     poses, intrinsics = _film(filming, rig, camera, progress)
-    clear = max(rig.distance * 1.3, np.linalg.norm(poses[:, [0, 2], 3], axis=-1).max())
-    renderer = Renderer(Backdrop.draw(staging, clear), size)
-    troupe = Troupe(Builds.draw(dressing, people), Looks.draw(dressing, people), _held(dressing, people, kind))
+    farthest_camera = np.linalg.norm(poses[:, [0, 2], 3], axis=-1).max()
+    renderer = Renderer(Backdrop.draw(staging, clear=max(rig.distance * 1.3, farthest_camera)), size)
+    troupe = _troupe(dressing, people, kind, twins)
     gestures = Gestures.draw(acting, people, troupe.held.holder if troupe.held else None)
     blocking = Blocking.draw(acting, people, rig.distance)
 
-    angles, heading = gestures.at(acting.uniform(-60, -2, 1), np.zeros(1))
-    posing, places = troupe, blocking.start
+    angles, heading = gestures.at(seconds=acting.uniform(-60, -2, 1), pace=np.zeros(1))
+    posing = troupe
+    places = blocking.start
     if restage:
         posing = replace(troupe, builds=Builds.draw(dressing, people))
         places = line_up(acting, people, rig.distance, loose=True)
@@ -78,13 +83,15 @@ def make_scene(
     bones = articulate(angles, heading, rig.ground(places[None], home), posing.builds.stretch)
     reference = renderer.view(posing, bones, home, intrinsics[:1])
 
-    seconds, swing = rows / FPS, np.pi * progress[rows] * (crossings if kind == "cross" else 0)
-    places = blocking.at(seconds, (1 - np.cos(swing)) / 2)
+    seconds = rows / FPS
+    swing = np.pi * progress[rows] * (crossings if kind == "cross" else 0)
+    places = blocking.at(seconds, crossed=(1 - np.cos(swing)) / 2)
     if late:
         away = np.clip((0.55 - progress[rows]) / 0.4, 0, 1)
-        places[:, -1, 0] += away * (1 + 2.6 * rig.focal / rig.distance / size.width - places[:, -1, 0])
-    ground = rig.ground(places, poses[rows])
-    bones = articulate(*gestures.at(seconds, abs(np.sin(swing))), ground, troupe.builds.stretch)
+        out_of_frame = 1 + 2.6 * rig.focal / rig.distance / size.width
+        places[:, -1, 0] += away * (out_of_frame - places[:, -1, 0])
+    angles, heading = gestures.at(seconds, pace=abs(np.sin(swing)))
+    bones = articulate(angles, heading, rig.ground(places, poses[rows]), troupe.builds.stretch)
     if looks is not None:
         troupe = replace(troupe, looks=troupe.looks.of([person - 1 for person in looks]))
     clip = renderer.view(troupe, bones, poses[rows], intrinsics[rows])
@@ -116,10 +123,16 @@ def _film(rng: Generator, rig: Rig, camera: CameraPath | str, progress: np.ndarr
     return rig.pose(progress[:, None] * draw_move(rng) * moving), intrinsics
 
 
-def _held(rng: Generator, people: int, kind: Kind) -> Held | None:
-    if kind != "object":
-        return None
-    radius, colour = rng.uniform(0.14, 0.23), rng.permutation(rng.uniform((0, 0, 0.8), (0.2, 1, 1)))
-    length = 0.01 if radius > 0.17 else rng.uniform(0.15, 0.3)
+def _troupe(rng: Generator, people: int, kind: Kind, twins: bool) -> Troupe:
+    builds = Builds.draw_twins(rng) if twins else Builds.draw(rng, people)
+    looks = Looks.draw_twins(rng) if twins else Looks.draw(rng, people)
+    return Troupe(builds, looks, _held(rng, people) if kind == "object" else None)
+
+
+def _held(rng: Generator, people: int) -> Held:
+    radius = rng.uniform(0.14, 0.23)
+    colour = rng.permutation(rng.uniform((0, 0, 0.8), (0.2, 1, 1)))
+    is_ball = radius > 0.17
+    length = 0.01 if is_ball else rng.uniform(0.15, 0.3)
     grip = np.array([-0.19, 0.8 - radius * 0.8, 0.03])
     return Held(int(rng.integers(people)), np.stack([grip, grip - (0, length, 0)]), radius, colour)

@@ -12,10 +12,11 @@ from structvid_core.camera.timing import for_clip
 from structvid_core.cast import keypoints as joints
 from structvid_core.errors import InputError
 from structvid_core.size import Size
+from structvid_core.stage.looks import TOP, TROUSERS
 from structvid_core.stage.rays import cast_rays, lens_for
 from structvid_core.stage.rough import roughen
 from structvid_core.stage.scene import KINDS, make_scene
-from structvid_core.stage.score import identity_score, own_looks, region_psnr
+from structvid_core.stage.score import identity_score, own_garments, own_looks, region_psnr
 
 LARGE = Size(320, 240)
 seeds = st.integers(0, 2**63)
@@ -195,3 +196,13 @@ def test_roughening_keeps_everybody_apart_and_near_the_truth():
 def test_bad_requests_are_named(options, message):
     with pytest.raises(InputError, match=message):
         make_scene(0, **options)
+
+
+def test_twins_differ_only_in_which_garment_has_which_colour():
+    for seed in range(6):
+        plain, swapped = (make_scene(seed, frames=1, twins=True, looks=looks).clip for looks in (None, (2, 1)))
+        assert own_garments(plain.pictures, plain).all()
+        assert len(verdicts := own_garments(swapped.pictures, plain)) >= 2 and not verdicts.any()
+        clothes = torch.isin(plain.paints, torch.tensor([*TOP, *TROUSERS], dtype=torch.int8)).float()
+        near_clothes = torch.nn.functional.max_pool2d(clothes, 3, 1, 1) > 0  # Edges are a little soft.
+        assert torch.equal(plain.pictures[~near_clothes], swapped.pictures[~near_clothes])
