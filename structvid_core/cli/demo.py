@@ -18,7 +18,7 @@ from ..media.clip import to_bytes
 from ..media.encode import write_video
 from ..media.image import write_image
 from ..pipeline.camera_choice import chosen_camera
-from ..pipeline.condition import Layout, Setup, condition
+from ..pipeline.condition import Layout, ShotSetup, condition
 from ..pipeline.encoders import encoders_for
 from ..pipeline.passes import passes_for
 from ..pipeline.reference import Reference
@@ -79,7 +79,7 @@ def _inside_people(normals: Iterable[Tensor], cast: Cast) -> Iterator[Tensor]:
         yield to_bytes(normal_picture(vectors * cast.unpacked(frame).any(0)[..., None]))
 
 
-def _anonymous(setup: Setup) -> Setup:
+def _anonymous(setup: ShotSetup) -> ShotSetup:
     """All that the model is told but who is who: on each frame, people are numbered from left to right."""
     shot = setup.shot
     return replace(setup, shot=replace(shot, reference=_by_place(shot.reference), driving=_by_place(shot.driving)))
@@ -91,7 +91,7 @@ def _by_place(cast: Cast) -> Cast:
     return replace(cast, masks=cast.masks[frames, order], keypoints=cast.keypoints[frames, order])
 
 
-def _side_by_side(setup: Setup, free: Tensor, controlled: Tensor) -> Iterator[Tensor]:
+def _side_by_side(setup: ShotSetup, free: Tensor, controlled: Tensor) -> Iterator[Tensor]:
     reference = _titled(setup.picture, "Reference")
     for frame, (left, right) in enumerate(zip(free, controlled, strict=True)):
         cast = _titled(overlay(backdrop(setup.size), setup.cast, frame), "Driving cast")

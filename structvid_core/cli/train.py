@@ -12,4 +12,4 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    print(train(read_config(args.config, args.changes)))
+    print(train(read_config(args.config, args.changes), args.device))

@@ -59,6 +59,11 @@ def read_header(root: Path) -> dict[str, Any]:
     return header
 
 
+def read_settings(root: Path) -> dict[str, Any]:
+    """Those that the dataset was begun with."""
+    return read_header(root).get("recipe", {})
+
+
 def entries(root: Path) -> Iterator[tuple[Path, Entry]]:
     """Each clip's folder and entry, kept or dropped, in a fixed order."""
     for path in sorted((root / CLIPS).glob(f"*/[0-9]*/{ENTRY}")):

@@ -7,8 +7,9 @@ from torch import Tensor
 
 from ..camera.path import CameraPath
 from ..cast.cast import Cast
+from ..cast.footage import Footage, match_footage
 from ..cast.keypoints import SEEN
-from ..cast.roles import paired, people
+from ..cast.roles import in_photo, paired, people
 from ..diffusion.interface import Spec
 from ..errors import InputError
 from ..host import Host
@@ -22,6 +23,7 @@ from ..weights.model import Model
 from .camera_choice import camera_for
 from .encoders import Encoders
 from .reference import Reference, build_shot, estimates_depth, with_maps
+from .viewpoint import from_photo
 
 SIDES = range(16, 2049)  # of the result, in pixels
 REHEARSAL_SIDE = 512  # the long side that a rehearsal is enlarged to, unless a size is given
@@ -81,8 +83,9 @@ class ShotSetup:
     size: Size  # of the result
     generated: Size  # the part of the shot's canvas that becomes the result
     picture: Tensor  # the photo, framed and padded as the model sees it: uint8 at the result's size
-    cast: Cast  # the performers, at the result's size
+    cast: Cast  # the performers and props, at the result's size
     camera: CameraPath  # with the result's intrinsics
+    clip: Clip | None = None  # the clip's picture for each frame of the result, and its sound from the first on
 
     @property
     def fps(self) -> float:
@@ -116,34 +119,44 @@ def condition(
     camera: CameraPath | None = None,
     clip: Clip | None = None,
 ) -> ShotSetup:
-    """Without a `camera`, a model that follows one gets the camera of the `clip`."""
+    """`clip` is the footage of `driving`. Without a `camera`, a model that follows one gets the clip's own."""
     spec = model.spec
-    characters, performers = paired(reference.cast, driving, host.say)
-    _check_poses(performers, host)
+    photo_cast, tracked = paired(reference.cast, driving, host.say)
+    _check_poses(tracked, host)
     # `with_maps` estimates the depth before any long work, and says so if it cannot.
-    check_conditioning(model, layout, performers.size, host, roles=len(performers.ids), has_depth=True)
-    characters = Framing.stretch(characters.size, reference.size).cast(characters)
+    check_conditioning(model, layout, tracked.size, host, roles=len(tracked.people), has_depth=True)
+    footage = None if clip is None else match_footage(tracked, clip, host.say)
+    if footage is not None:
+        tracked = footage.cast
+    photo_cast = Framing.stretch(photo_cast.size, reference.size).cast(photo_cast)
+    # Props get no slot and no skeleton. To the model they are scenery, which anybody may hold.
+    characters = photo_cast.only(photo_cast.people)
     reference = with_maps(replace(reference, cast=characters), model, host)
-    performers = performers.every(layout.step(performers.fps, spec, host))
+    step = layout.step(tracked.fps, spec, host)
+    cast = tracked.every(step)
+    frames = None if footage is None else footage.clip.every(step)
 
-    size = layout.size(performers.size, model)
+    size = layout.size(cast.size, model)
     # A rehearsal model knows one scale, so its result is enlarged to the size that was asked for.
     generated = _with_area(size, spec.pixels, spec.cell) if model.is_rehearsal else size
-    _say_size(len(performers), size, generated, host)
-    photo_on_result = photo_framing(characters.only(performers.ids), size, layout.stretch)
-    clip_on_result = Framing.around(performers, size)
+    _say_size(len(cast), size, generated, host)
+    photo_on_result = photo_framing(photo_cast.only(in_photo(photo_cast, cast)), size, layout.stretch)
+    clip_on_result = Framing.around(cast, size)
     photo_on_result.report("photo", host.say)
     clip_on_result.report("clip", host.say)
     photo_on_canvas = photo_on_result.resized(generated).padded_to(spec.cell)
     clip_on_canvas = clip_on_result.resized(generated).padded_to(spec.cell)
 
-    path = _camera(model, camera, clip, performers, host)
-    faces = face_vectors(reference.photo, characters, host, performers.ids) if spec.faces else None
-    on_canvas = clip_on_canvas.cast(performers)
-    shot = build_shot(model, encoders, reference, photo_on_canvas, on_canvas, clip_on_canvas.camera(path), faces)
-    cast = on_canvas if clip_on_canvas == clip_on_result else clip_on_result.cast(performers)
+    path = _camera(model, camera, frames, cast, host)
+    if camera is None or camera.clock != "clip":  # A move has no frames of its own, and starts from the photo.
+        path = from_photo(path, reference.photo, tracked, _unthinned(clip, footage), host)
+    faces = face_vectors(reference.photo, characters, host, cast.people) if spec.faces else None
+    on_result = clip_on_result.cast(cast)
+    on_canvas = on_result if clip_on_canvas == clip_on_result else clip_on_canvas.cast(cast)
+    performers = on_canvas.only(cast.people) if cast.props else on_canvas
+    shot = build_shot(model, encoders, reference, photo_on_canvas, performers, clip_on_canvas.camera(path), faces)
     picture = photo_on_result.picture(reference.photo)
-    return ShotSetup(shot, spec, encoders, size, generated, picture, cast, clip_on_result.camera(path))
+    return ShotSetup(shot, spec, encoders, size, generated, picture, on_result, clip_on_result.camera(path), frames)
 
 
 def photo_framing(characters: Cast, size: Size, stretch: bool) -> Framing:
@@ -151,14 +164,20 @@ def photo_framing(characters: Cast, size: Size, stretch: bool) -> Framing:
     return Framing.stretch(characters.size, size) if stretch else Framing.around(characters, size)
 
 
-def _check_poses(performers: Cast, host: Host) -> None:
-    posed = (performers.keypoints[..., 2] > SEEN).any(-1).any(0).tolist()
-    if not any(posed):
+def _check_poses(cast: Cast, host: Host) -> None:
+    posed = (cast.keypoints[..., 2] > SEEN).any(-1).any(0)
+    unposed = [person for person in cast.people if not posed[cast.index(person)]]
+    if len(unposed) == len(cast.people):
         raise InputError(
             "The clip's cast has no poses. Pass it through Add Poses, or track it with a --pose estimator."
         )
-    if unposed := [person for person, has_pose in zip(performers.ids, posed, strict=True) if not has_pose]:
+    if unposed:
         host.say(f"No pose was found for {people(unposed)}, so only the mask can guide them.")
+
+
+def _unthinned(clip: Clip | None, footage: Footage | None) -> Clip | None:
+    """Every frame of the clip from the cast's first to its last."""
+    return None if clip is None or footage is None else clip.at(range(footage.rows[0], footage.rows[-1] + 1))
 
 
 def _say_size(frames: int, size: Size, generated: Size, host: Host) -> None:
@@ -167,12 +186,12 @@ def _say_size(frames: int, size: Size, generated: Size, host: Host) -> None:
     host.say(f"{length} of {size}.{enlarged}")
 
 
-def _camera(model: Model, camera: CameraPath | None, clip: Clip | None, performers: Cast, host: Host) -> CameraPath:
+def _camera(model: Model, camera: CameraPath | None, clip: Clip | None, cast: Cast, host: Host) -> CameraPath:
     if model.spec.camera:
-        return camera_for(camera, clip, performers, host)
+        return camera_for(camera, clip, cast, host)
     if camera is not None:
         host.say(f"{model.name} cannot follow a camera path, so the camera has no effect. Choose a model that can.")
-    return CameraPath.static(len(performers), performers.size)
+    return CameraPath.static(len(cast), cast.size)
 
 
 def _even(side: float) -> int:

@@ -135,8 +135,3 @@ def _check_encoded(model: Model, size: Size, latent: Tensor, embedding: Tensor) 
             f"This CLIP vision model gives {len(embedding)} numbers, but {model.name} reads {config.embedding}. "
             "Load the one that the model's page names."
         )
-
-
-def encode_reference(reference: Reference, framing: Framing, model: Model, encoders: Encoders, host: Host) -> Shot:
-    cast = framing.cast(reference.cast)
-    return build_shot(model, encoders, reference, framing, cast, CameraPath.static(1, cast.size))

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ..camera.path import CameraPath
 from ..cast.cast import Cast
-from ..cast.masks import boxes, pack, unpack
+from ..cast.masks import boxes, unpack
 from ..size import Size, same_shape
 from .fill import smooth_fill
 
@@ -125,8 +125,11 @@ class Framing:
     def cast(self, cast: Cast) -> Cast:
         if self == Framing.stretch(cast.size, cast.size):
             return cast
-        masks = torch.stack([pack(self.masks(cast.unpacked(frame))) for frame in range(len(cast))])
-        return replace(cast, masks=masks, keypoints=self.keypoints(cast.keypoints), size=self.target)
+        x = self.source.width / self.scaled.width
+        y = self.source.height / self.scaled.height
+        right = self.target.width - self.left
+        bottom = self.target.height - self.top
+        return cast.cropped((-self.left * x, -self.top * y, right * x, bottom * y), self.target)
 
     def camera(self, path: CameraPath) -> CameraPath:
         pixels = path.intrinsics * torch.tensor([*self.scaled] * 2) + torch.tensor([0, 0, self.left, self.top])

@@ -1,4 +1,4 @@
-"""A training run's settings, read from TOML. The defaults are the Structural paper's first stage."""
+"""A training run's settings, read from TOML. The defaults are the Structural paper's first phase."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -60,16 +60,16 @@ class DataSettings(Section):
     stage: Staged = Staged()
     sizes: Annotated[tuple[tuple[PositiveInt, PositiveInt], ...], Field(min_length=1)] = ((896, 512), (512, 896))
     frames: PositiveInt = 1
-    stride: NonNegativeInt = 0  # see data.Order
+    stride: NonNegativeInt = 0  # see data.source.Request
     workers: NonNegativeInt = 0
 
 
 class LossSettings(Section):
     body: NonNegativeFloat = 0.0  # see diffusion.loss.region_weights
     face: NonNegativeFloat = 0.0
-    hands: NonNegativeFloat = 0.0  # added around the hands; see reach.py
+    hands: NonNegativeFloat = 0.0  # added around the hands; see data/loss_weights.py
     blank: Share = 0.1  # of the steps, which train the unconditional pass
-    drop_maps: Share = 0.5  # of the examples, which go without the reference's depth and normals
+    drop_maps: Share = 0.0  # of the examples, which go without the reference's depth and normals
     noisier: PositiveFloat = 1.0  # above 1, high noise levels come up more often
 
 
@@ -104,23 +104,27 @@ def read_config(recipe: str | Path, changes: Sequence[str] = ()) -> Config:
     table = _read(recipe, Path())
     for change in changes:
         table = merged(table, _change(change))
-    return checked(Config, table)
+    return validated(Config, table)
 
 
-def checked(kind: type[Value], table: Mapping[str, Any], where: Sequence[str] = ()) -> Value:
+def validated(kind: type[Value], table: Mapping[str, Any], where: Sequence[str] = ()) -> Value:
     """A section or dataclass from its table. Unknown keys are refused at every depth."""
     holder: Any = create_model("Holder", __base__=Section, value=(kind, ...))
     try:
         return holder(value=table).value
     except ValidationError as error:
-        faults = [_fault(".".join([*where, *map(str, fault["loc"][1:])]), fault) for fault in error.errors()]
-        raise InputError(f"{' '.join(faults)} docs/training.md lists the settings.") from None
+        faults = " ".join(_sentence(fault, where) for fault in error.errors())
+        raise InputError(f"{faults} docs/training.md lists the settings.") from None
 
 
-def _fault(key: str, fault: Mapping[str, Any]) -> str:
+def _sentence(fault: Mapping[str, Any], where: Sequence[str]) -> str:
+    _holder, *names = fault["loc"]
+    key = ".".join([*where, *map(str, names)])
     if fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
         return f"There is no setting called {key}."
-    return f"The setting {key} is missing." if fault["type"] == "missing" else f"{key}: {fault['msg']}."
+    if fault["type"] == "missing":
+        return f"The setting {key} is missing."
+    return f"{key}: {fault['msg']}."
 
 
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -145,7 +149,8 @@ def _read(recipe: str | Path, folder: Path, seen: tuple[Path, ...] = ()) -> dict
         raise InputError(f"{path.name} is not TOML in UTF-8: {error}") from error
     if "extends" not in table:
         return table
-    return merged(_read(str(table.pop("extends")), path.parent, (*seen, path.resolve())), table)
+    base = _read(str(table.pop("extends")), path.parent, (*seen, path.resolve()))
+    return merged(base, table)
 
 
 def _change(text: str) -> dict[str, Any]:

@@ -16,10 +16,10 @@ from ..weights.checkpoint import KINDS, grow
 from ..weights.load import load_model
 from ..weights.model import Model
 from ..weights.pretrained import add_motion, from_pretrained
-from .config import Config, checked, merged
-from .data.source import Order, Source
+from .config import Config, ModelSettings, merged, validated
+from .data.source import Request, Source
 from .rehearsal.fit_codec import fit_codec
-from .rehearsal.initial_weights import prime
+from .rehearsal.initial_weights import initialise
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,10 +31,7 @@ class Start:
 
 def starting_point(config: Config, source: Source) -> Start:
     settings = config.model
-    if settings.start and settings.pretrained:
-        raise InputError('Both model.start and model.pretrained are set. Keep one, or set model.start = "".')
-    if settings.lora and (settings.motion or not settings.start):
-        raise InputError("An adapter is stacked on one whole model: with model.lora, set model.start and no motion.")
+    _check_start(settings)
     torch.manual_seed(config.seed)
     if settings.start:
         base = load_model(settings.start)
@@ -42,14 +39,25 @@ def starting_point(config: Config, source: Source) -> Start:
         base = Model(from_pretrained(**dict(settings.pretrained)), "Stable Diffusion 1.5")
     else:
         return Start(_from_scratch(config, source))
-    backbone = grow(base.backbone, _network(config, base.backbone.config))
+    backbone = grow(base.backbone, network_config(config, base.backbone.config))
     if settings.motion:
         add_motion(backbone, settings.motion)
     return Start(Model(backbone, settings.name, base.codec, settings.about), base.name, probe(base))
 
 
-def _network(config: Config, old: Any) -> Any:
-    network = checked(type(old), merged(asdict(old), config.model.network), ("model", "network"))
+def _check_start(settings: ModelSettings) -> None:
+    if settings.start and settings.pretrained:
+        raise InputError('Both model.start and model.pretrained are set. Keep one, or set model.start = "".')
+    if settings.lora and (settings.motion or not settings.start):
+        raise InputError("An adapter is stacked on one whole model: with model.lora, set model.start and no motion.")
+    for path in filter(None, [settings.motion, *dict(settings.pretrained or {}).values()]):
+        if not path.is_file():
+            raise InputError(f"There is no file {path}, which the run starts from. docs/training.md says what it is.")
+
+
+def network_config(config: Config, old: Any) -> Any:
+    """The backbone's config `old`, with the run's changes."""
+    network = validated(type(old), merged(asdict(old), config.model.network), ("model", "network"))
     if network.spec.modalities[:1] != ("rgb",):
         raise InputError(f"model.network.spec.modalities must start with rgb, got {network.spec.modalities}.")
     for size in config.data.sizes:
@@ -75,22 +83,30 @@ def _from_scratch(config: Config, source: Source) -> Model:
     if settings.kind not in KINDS:
         raise InputError(f"model.kind is {settings.kind!r}. Choose one of {', '.join(KINDS)}.")
     kind, config_type = KINDS[settings.kind]
-    network = _network(config, config_type())
+    network = network_config(config, config_type())
     backbone = kind(network)
-    prime(backbone)
+    initialise(backbone)
     codec = _codec(config, source)
-    needed = (network.spec.cell, network.channels, network.embedding)
-    if codec and (found := (codec.config.cell, codec.config.channels, codec.config.embedding)) != needed:
-        raise InputError(f"The codec's cell, channels and embedding are {found}, but model.network has {needed}.")
+    if codec:
+        _check_codec(codec.config, network)
     return Model(backbone, settings.name, codec, settings.about)
+
+
+def _check_codec(codec: CodecConfig, network: Any) -> None:
+    found = (codec.cell, codec.channels, codec.embedding)
+    needed = (network.spec.cell, network.channels, network.embedding)
+    if found != needed:
+        raise InputError(f"The codec's cell, channels and embedding are {found}, but model.network has {needed}.")
 
 
 def _codec(config: Config, source: Source) -> Codec | None:
     choice = config.model.codec
     if isinstance(choice, CodecConfig):
-        order = Order(Size(*config.data.sizes[0]), 1, 0, ("rgb", "depth", "normal"))
-        return fit_codec(choice, source, order, config.model.codec_steps, config.seed)
-    codec = load_model(choice).codec if choice else None
-    if choice and codec is None:
+        request = Request(Size(*config.data.sizes[0]), 1, 0, ("rgb", "depth", "normal"))
+        return fit_codec(choice, source, request, config.model.codec_steps, config.seed)
+    if not choice:
+        return None
+    codec = load_model(choice).codec
+    if codec is None:
         raise InputError(f"model.codec names {choice}, which carries no codec. Name a rehearsal model.")
     return codec

@@ -1,6 +1,7 @@
 """The checkpoint that a run resumes from. Random draws follow from the step, so none are stored."""
 
-from collections.abc import Iterator, Mapping
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,23 +31,35 @@ def read_state(config: Config) -> dict[str, Any] | None:
         return None
     try:
         state = torch.load(path, map_location="cpu", weights_only=True)
-        newer = state["format"] > FORMAT
-        earlier = config if newer else Config.model_validate_json(state["config"])
+        if state["format"] > FORMAT:
+            raise InputError(f"{path} was saved by a newer StructVid. Update the pack.")
+        earlier = Config.model_validate_json(state["config"])
+    except InputError:
+        raise
     except Exception as error:  # A damaged pickle can raise nearly anything.
         raise InputError(f"{path} is damaged, or is not a StructVid checkpoint. Choose another `out`.") from error
-    if newer:
-        raise InputError(f"{path} was saved by a newer StructVid. Update the pack.")
-    ours, theirs = (dict(_flat(each.model_dump(mode="json"))) for each in (config, earlier))
-    if changed := sorted(key for key in (ours | theirs).keys() - FREE if ours.get(key) != theirs.get(key)):
-        raise InputError(f"{config.out} holds a run with another {', '.join(changed)}. Choose another `out`.")
+    _check_same_run(config, earlier)
     if state["step"] > config.steps:
         raise InputError(f"{config.out} is at step {state['step']}, past `steps`. Raise it, or choose another `out`.")
     return state
 
 
-def _flat(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _check_same_run(config: Config, earlier: Config) -> None:
+    now = _by_dotted_key(config.model_dump(mode="json"))
+    then = _by_dotted_key(earlier.model_dump(mode="json"))
+    if changed := sorted(key for key in (now | then).keys() - FREE if now.get(key) != then.get(key)):
+        settings = ", ".join(f"{key}={json.dumps(then[key])}" if key in then else f"no {key}" for key in changed)
+        raise InputError(f"{config.out} holds a run with {settings}. Use the same to go on, or choose another `out`.")
+
+
+def _by_dotted_key(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
     for key, value in table.items():
-        yield from _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]
+        if isinstance(value, dict):
+            flat |= _by_dotted_key(value, f"{prefix}{key}.")
+        else:
+            flat[prefix + key] = value
+    return flat
 
 
 @dataclass(frozen=True)

@@ -1,53 +1,54 @@
-"""What TensorBoard shows of a run: curves, and videos of one fixed example."""
+"""What TensorBoard shows of a run: curves, and videos.
 
+Events are written here and now. torch's own writer has a thread, which meets a full disk with a traceback.
+"""
+
+import errno
 import io
+import os
+import time
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-import torch
 from PIL import Image
 from torch import Tensor
 
-from ..diffusion.interface import UNBOUND, Backbone
-from ..diffusion.sample import Sampling, sample
 from ..errors import optional
-from ..host import Host
-from ..media.clip import to_bytes
-from ..pipeline.encoders import Encoders
-from .data.examples import make_example, pictures_of
-from .data.source import Recording
+from ..saving import disk_full
 
 
-class Board:
-    def __init__(self, folder: Path, step: int) -> None:
+class TensorBoardLog:
+    def __init__(self, folder: Path) -> None:
+        self._protos = optional("tensorboard.compat.proto.event_pb2", feature="Training", install="tensorboard")
+        self.path = folder / f"events.out.tfevents.{int(time.time())}.{os.getpid()}"
+
+    def start(self, step: int) -> None:
         """Whatever an interrupted run logged after `step` is hidden."""
-        tensorboard = optional("torch.utils.tensorboard", feature="Training", install="tensorboard")
-        self.writer = tensorboard.SummaryWriter(folder, purge_step=step + 1)
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self._write(file_version="brain.Event:2")
+        self._write(step=step + 1, session_log={"status": "START"})
 
     def curves(self, step: int, values: Mapping[str, float]) -> None:
-        for name, value in values.items():
-            self.writer.add_scalar(name, value, step)
+        points = [{"tag": name, "simple_value": value} for name, value in values.items()]
+        self._write(step=step, summary={"value": points})
 
     def video(self, step: int, frames: Tensor, fps: float) -> None:
-        """uint8 `[F,H,W,3]` as an animated GIF. The writer's own `add_video` would need moviepy."""
-        from tensorboard.compat.proto.summary_pb2 import Summary
-
+        """uint8 `[F,H,W,3]` as an animated GIF."""
         first, *rest = (Image.fromarray(frame.numpy()) for frame in frames)
-        first.save(file := io.BytesIO(), "GIF", save_all=True, append_images=rest, duration=1000 / fps, loop=0)
-        image = Summary.Image(height=first.height, width=first.width, encoded_image_string=file.getvalue())
-        self.writer.file_writer.add_summary(Summary(value=[Summary.Value(tag="sample", image=image)]), step)
+        gif = io.BytesIO()
+        first.save(gif, "GIF", save_all=True, append_images=rest, duration=1000 / fps, loop=0)
+        image = {"height": first.height, "width": first.width, "encoded_image_string": gif.getvalue()}
+        self._write(step=step, summary={"value": [{"tag": "sample", "image": image}]})
 
-    def close(self) -> None:
-        self.writer.close()
+    def _write(self, **fields: Any) -> None:
+        from tensorboard.summary.writer.record_writer import RecordWriter
 
-
-def sample_video(backbone: Backbone, recording: Recording, encoders: Encoders, host: Host) -> Tensor:
-    """uint8 `[F,H,W,3]`: reference, truth and result side by side, with a row for each modality."""
-    spec = backbone.spec
-    latents = sample(backbone, [make_example(recording, spec, encoders).shot], host, Sampling(binding=UNBOUND))[0]
-    rows = []
-    for name, truth in pictures_of(recording, spec.modalities).items():
-        codes = latents[spec.modalities.index(name)] / spec.latent_scale
-        made = torch.cat([encoders.decode(code[None]) for code in codes])
-        rows.append(torch.cat([truth[:1].expand_as(made), truth[1:], made], 2))
-    return to_bytes(torch.cat(rows, 1))
+        event = self._protos.Event(wall_time=time.time(), **fields)
+        try:
+            with self.path.open("ab") as file:
+                RecordWriter(file).write(event.SerializeToString())
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise disk_full(self.path) from error
+            raise

@@ -6,13 +6,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.shots import columns, random_backbone, small_config
 
+from structvid_core.camera.moves import parse_moves
+from structvid_core.cast.footage import made_on
 from structvid_core.diffusion.sample import Sampling
 from structvid_core.errors import InputError
+from structvid_core.media.clip import Clip
 from structvid_core.pipeline.condition import Layout, check_conditioning, condition
-from structvid_core.pipeline.encoders import Encoders
+from structvid_core.pipeline.encoders import Encoders, encoders_for
 from structvid_core.pipeline.reference import Reference, check_encoders
 from structvid_core.pipeline.take import shoot
+from structvid_core.scene.framing import Framing
 from structvid_core.size import Size
+from structvid_core.stage.scene import make_scene
+from structvid_core.weights.load import load_model
 from structvid_core.weights.model import Model
 
 ENCODERS = Encoders(
@@ -95,6 +101,74 @@ def test_only_the_chosen_person_is_animated_in_every_window(host):
     ]
     assert torch.equal(takes[0], takes[1]), "the other dancer's pose does not matter"
     assert (takes[0] - takes[2]).abs().flatten(2).amax(-1).min() > 0
+
+
+def test_a_prop_takes_no_slot_and_needs_no_pose_but_keeps_its_matte(host):
+    driving = columns(2, 3).with_props({3: "ball"})
+    for photo in (columns(1, 2), columns(1, 3).with_props({3: "ball"})):
+        _, setup = prepared(host, driving, Layout(64, 32), photo, slots=2)
+        assert setup.shot.driving.ids == setup.shot.reference.ids == (1, 2)
+        assert setup.cast.props == {3: "ball"} and setup.cast.masks.equal(driving.masks)
+    assert not any("No pose" in line for line in host.said)
+
+
+@pytest.fixture(scope="module")
+def filmed():
+    """A moving camera, the clip that it filmed, and the cast recorded on that."""
+    scene = make_scene(0, frames=9, camera="moving")
+    clip = Clip.from_images(scene.clip.pictures, 12)
+    return scene, clip, made_on(scene.clip.cast, clip)
+
+
+def conditioned(host, scene, cast, frame, layout, camera, clip):
+    """With one of the scene's frames as the photo, at another size, or else with the scene's own photo."""
+    photo = scene.reference.pictures[0] if frame is None else scene.clip.pictures[frame]
+    characters = scene.reference.cast if frame is None else scene.clip.cast.at([frame])
+    reference = Reference(Framing.stretch(characters.size, Size(144, 96)).image(photo), characters)
+    model = Model(random_backbone(small_config()), "small")
+    return condition(model, ENCODERS, reference, cast, host, layout, camera, clip)
+
+
+@pytest.mark.parametrize(("frame", "every", "connected"), [(4, 1, True), (5, 2, True), (4, 1, False), (None, 1, True)])
+def test_the_camera_is_relative_to_the_frame_that_the_photo_is(host, filmed, frame, every, connected):
+    scene, clip, cast = filmed
+    path = scene.camera.timed(12)
+    setup = conditioned(host, scene, cast, frame, Layout(96, 64, every), path, clip if connected else None)
+    expected = path.relative_to(path.to_world[frame or 0]).to_world[::every]
+    torch.testing.assert_close(setup.shot.camera.to_world, expected, atol=5e-3, rtol=0)
+    assert any("The photo is the clip's frame" in line for line in host.said) == (frame is not None)
+
+
+def test_a_move_starts_from_the_photo_whichever_frame_that_is(host, filmed):
+    scene, clip, cast = filmed
+    setup = conditioned(host, scene, cast, 4, Layout(96, 64, 1), parse_moves("orbit:30"), clip)
+    torch.testing.assert_close(setup.shot.camera.to_world[0], torch.eye(4))
+
+
+def test_the_results_cast_knows_its_frames_and_framing_in_the_clip(host, filmed):
+    scene, clip, cast = filmed
+    setup = conditioned(host, scene, cast.at(range(2, 9)), None, Layout(64, 96, 3), scene.camera.at([0]), clip)
+    assert setup.cast.origin.frames == (2, 5, 8) and setup.cast.origin.is_cropped
+    assert torch.equal(torch.stack(list(setup.clip.frames())), scene.clip.pictures[2::3])
+    other = Clip.from_images(make_scene(1, frames=9).clip.pictures, 12)
+    with pytest.raises(InputError, match="other footage"):
+        conditioned(host, scene, cast, None, Layout(), scene.camera, other)
+
+
+@pytest.mark.parametrize("gpu_host", ["cuda"], indirect=True)
+def test_a_second_device_gives_the_same_shot(host, gpu_host):
+    scene = make_scene(0, frames=2)
+    still = scene.reference
+    reference = Reference(still.pictures[0], still.cast, still.depth[0])
+    shots = []
+    for each in (host, gpu_host):
+        model = load_model("rehearsal")
+        shots.append(
+            condition(model, encoders_for(model, each), reference, scene.clip.cast, each, Layout(90, 160)).shot
+        )
+    assert shots[1].latents.device.type == shots[1].embedding.device.type == "cpu"
+    torch.testing.assert_close(shots[1].latents, shots[0].latents, atol=0.02, rtol=0)
+    torch.testing.assert_close(shots[1].embedding, shots[0].embedding, atol=0.02, rtol=0)
 
 
 def test_inputs_are_not_changed(host):

@@ -8,7 +8,6 @@ from structvid_core.diffusion.sample import Sampling, sample
 from structvid_core.errors import InputError
 from structvid_core.host import TorchHost
 from structvid_core.train.config import read_config
-from structvid_core.train.data.examples import make_example
 from structvid_core.train.loop import Trainer
 from structvid_core.weights.adapter import is_adapter, stack_adapter
 from structvid_core.weights.files import read_metadata
@@ -18,8 +17,6 @@ from structvid_core.weights.load import load_model
 @pytest.fixture(scope="module")
 def trainer(tiny, trained, tmp_path_factory):
     """After adding a normal branch and LoRA to the tiny model."""
-    from accelerate import Accelerator
-
     changes = [
         f"out={tmp_path_factory.mktemp('adapter')}",
         f"model.start={trained}",
@@ -28,7 +25,7 @@ def trainer(tiny, trained, tmp_path_factory):
         "model.lora=2",
         "optimizer.rate=0.05",
     ]
-    trainer = Trainer(read_config(tiny, changes), Accelerator(cpu=True))
+    trainer = Trainer(read_config(tiny, changes))
     trainer.run(0)
     return trainer
 
@@ -36,8 +33,8 @@ def trainer(tiny, trained, tmp_path_factory):
 def test_the_stacked_model_gives_what_the_trained_one_did(trainer, trained):
     base = load_model(trained)
     stacked = stack_adapter(base, trainer.result)
-    recording = trainer.recordings.source.draw(np.random.default_rng(0), trainer.recordings.order(0))
-    shots = [make_example(recording, stacked.spec, trainer.encoders).shot]
+    recording = trainer.recordings.source.draw(np.random.default_rng(0), trainer.recordings.request((32, 24)))
+    shots = [trainer.examples.shot(recording)]
     ours, theirs = (sample(m.backbone, shots, TorchHost(), Sampling(binding=UNBOUND)) for m in (stacked, trainer.model))
     torch.testing.assert_close(ours, theirs, atol=0.01, rtol=0)
 

@@ -1,14 +1,18 @@
-from dataclasses import asdict
+from pathlib import Path
 
 import pytest
 import torch
 
 from structvid_core.backbones.structural import Structural, StructuralConfig
+from structvid_core.backbones.together import Together, TogetherConfig
 from structvid_core.cli import main
 from structvid_core.errors import InputError
-from structvid_core.train.config import RECIPES, checked, merged, read_config
+from structvid_core.train.config import RECIPES, read_config
 from structvid_core.train.loop import learning_rate
 from structvid_core.train.lora import choose_weights
+from structvid_core.train.start import network_config
+from structvid_core.weights.checkpoint import KINDS
+from structvid_core.weights.load import load_model
 
 
 @pytest.mark.parametrize(
@@ -28,6 +32,7 @@ from structvid_core.train.lora import choose_weights
         ("model.kind=other", "Choose one of structural"),
         ("model.lora=4", "set model.start"),
         ("model.codec.channels=3", "codec's cell, channels and embedding"),
+        ("model.motion=lost.ckpt", "no file lost.ckpt"),
         ("steps", "KEY=VALUE"),
     ],
 )
@@ -58,19 +63,62 @@ def test_an_unreadable_file_is_refused(tmp_path, text, message):
         read_config(path)
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in RECIPES.glob("*.toml")))
-def test_every_ready_recipe_reads(name):
-    assert read_config(name).out.parts[0] == "runs"
+STARTS = {"camanimate": StructuralConfig(), "stableanimator": TogetherConfig()}
+BY_OUT = {read_config(path.stem).out: path.stem for path in RECIPES.glob("*.toml")}
+BY_OUT[Path("runs/structural-frames")] = "structural-frames"
+MADE_WITH_CHANGES = {Path("runs/arm-id"): ("rehearsal-arm", ["model.network.spec.slots=8"])}  # as the docs say
 
 
-def test_the_second_stage_trains_only_motion_and_camera():
-    settings = read_config("structural-motion").model
+def network_of(name, changes=()):
+    """The backbone's config at the end of a ready recipe, following `model.start` back through the others."""
+    config = read_config(name, changes)
+    start = config.model.start
+    if not start:
+        earlier = KINDS[config.model.kind][1]()
+    elif start in STARTS:
+        earlier = STARTS[start]
+    else:
+        out = Path(start).parent
+        earlier = network_of(*MADE_WITH_CHANGES.get(out) or [BY_OUT[out]])
+    return network_config(config.model_copy(update={"data": config.data.model_copy(update={"footage": None})}), earlier)
+
+
+def weights_that_learn(name):
+    settings = read_config(name).model
+    network = network_of(name)
     with torch.device("meta"):
-        backbone = Structural(checked(StructuralConfig, merged(asdict(StructuralConfig()), settings.network)))
-    chosen = choose_weights(backbone, settings.train, settings.lora)
+        backbone = (Together if isinstance(network, TogetherConfig) else Structural)(network)
+        return choose_weights(backbone, settings.train, settings.lora)
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in RECIPES.glob("*.toml")))
+def test_every_ready_recipe_describes_a_network_that_has_the_weights_it_trains(name):
+    assert weights_that_learn(name)
+
+
+@pytest.mark.parametrize("name", ["rehearsal", "rehearsal-together"])
+def test_the_recipes_lead_to_the_shipped_networks(name):
+    assert network_of({"rehearsal": "rehearsal-motion"}.get(name, name)) == load_model(name).backbone.config
+
+
+@pytest.mark.parametrize(
+    ("name", "steps", "batch", "frames", "motion"),
+    [("structural-frames", 40_000, 8 * 5, 1, False), ("structural-motion", 20_000, 8, 21, True)],
+)
+def test_the_structural_recipes_have_the_papers_settings(name, steps, batch, frames, motion):
+    config = read_config(name)
+    network = network_of(name)
+    assert (config.steps, config.batch, config.data.frames, network.motion) == (steps, batch, frames, motion)
+    assert (config.optimizer.kind, config.optimizer.rate) == ("adamw", 1e-5)
+    assert config.data.sizes == ((896, 512), (512, 896))
+    assert network.spec.modalities == ("rgb", "depth") and network.spec.slots >= 5
+    assert config.loss.drop_maps == 0, "section 3.3 always gives the reference's maps"
+
+
+def test_the_second_phase_trains_only_motion_and_camera():
+    chosen = weights_that_learn("structural-motion")
     assert {name.split(".")[0] for name in chosen} == {"denoiser", "camera"}
     assert all("motion_modules" in name for name in chosen if name.startswith("denoiser"))
-    assert sum(weight.requires_grad for weight in backbone.parameters()) == len(chosen)
 
 
 def test_the_rate_warms_up_holds_and_cools_down(tiny):

@@ -94,18 +94,18 @@ def test_a_run_that_blows_up_stops_and_keeps_the_last_good_checkpoint(tiny, tmp_
 def test_earlier_work_is_never_overwritten(tiny, trained, tmp_path, capsys):
     before = trained.read_bytes()
     assert run(tiny, trained.parent, "optimizer.rate=0.5") == 2
-    assert "holds a run with another optimizer.rate" in capsys.readouterr().err
+    assert "holds a run with optimizer.rate=0.001" in capsys.readouterr().err
     (tmp_path / "model.safetensors").write_bytes(before)
     assert run(tiny, tmp_path) == 2
     assert trained.read_bytes() == (tmp_path / "model.safetensors").read_bytes() == before
 
 
-def test_the_second_stage_adds_motion_and_leaves_the_rest_alone(tiny, trained, tmp_path):
+def test_the_second_phase_adds_motion_and_leaves_the_rest_alone(tiny, trained, tmp_path):
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-    stage = ["model.network.motion=true", "model.train=['*.motion_modules.*', 'camera.*']", "steps=2"]
+    phase = ["model.network.motion=true", "model.train=['*.motion_modules.*', 'camera.*']", "steps=2"]
     assert (
-        run(tiny, tmp_path, f"model.start={trained}", "data.frames=3", "data.stride=2", "sample_every=2", *stage) == 0
+        run(tiny, tmp_path, f"model.start={trained}", "data.frames=3", "data.stride=2", "sample_every=2", *phase) == 0
     )
     before, after = load_file(trained), weights(tmp_path)
     assert {key.split(".")[0] for key in before if not before[key].equal(after[key])} == {"camera"}

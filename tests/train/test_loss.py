@@ -5,6 +5,7 @@ import pytest
 import torch
 from hypothesis import given, strategies
 
+from structvid_core.backbones.structural import Structural
 from structvid_core.diffusion.interface import Run
 from structvid_core.diffusion.loss import Loss, region_weights
 from structvid_core.metrics.image import psnr
@@ -14,8 +15,9 @@ from structvid_core.size import Size
 from structvid_core.stage.scene import make_scene
 from structvid_core.train.config import read_config
 from structvid_core.train.data.batches import Recordings, steps_from
-from structvid_core.train.data.hand_weights import within_reach
-from structvid_core.train.data.source import Order
+from structvid_core.train.data.examples import ExampleMaker
+from structvid_core.train.data.loss_weights import around_hands
+from structvid_core.train.data.source import Request
 from structvid_core.train.data.staged import Staged
 from structvid_core.train.rehearsal.fit_codec import fit_codec
 from structvid_core.train.rehearsal.muon import orthogonalised
@@ -27,10 +29,13 @@ def batches(tiny, trained, host):
     """The first batches of the tiny recipe, with all three modalities."""
 
     def first(*changes, source=None):
-        config, model = read_config(tiny, ["out=a", *changes]), load_model(trained)
+        config = read_config(tiny, ["out=a", *changes])
+        model = load_model(trained)
         spec = replace(model.spec, modalities=("rgb", "depth", "normal"), slots=8)
         recordings = Recordings(config, source or config.data.stage, spec, range(config.batch))
-        return [batch for _, (batch,) in steps_from(0, recordings, encoders_for(model, host))]
+        model = replace(model, backbone=Structural(replace(model.backbone.config, spec=spec)))
+        maker = ExampleMaker(model, encoders_for(model, host))
+        return [batch for _, (batch,) in steps_from(0, recordings, maker)]
 
     return first
 
@@ -72,15 +77,15 @@ def test_normals_count_only_inside_people_and_each_modality_has_its_own_noise(ba
 
 def test_a_map_that_a_clip_lacks_does_not_count(batches):
     class NoDepth:
-        def draw(self, rng, order):
-            return replace(Staged().draw(rng, order), depth=None)
+        def draw(self, rng, request):
+            return replace(Staged().draw(rng, request), depth=None)
 
     weights = batches("steps=1", source=NoDepth())[0].weights
     assert weights[:, 0].all() and not weights[:, 1].any()
 
 
 def test_batches_mix_orientations_slots_and_dropouts(batches):
-    drawn = batches("steps=20")
+    drawn = batches("steps=20", "loss.drop_maps=0.5")
     shots = [shot for batch in drawn for shot in batch.shots]
     assert {shot.size for shot in shots} == {Size(32, 24), Size(24, 32)}
     assert {slot for shot in shots for slot in shot.slots} == set(range(8))
@@ -89,8 +94,8 @@ def test_batches_mix_orientations_slots_and_dropouts(batches):
 
 
 @given(*(strategies.integers(low, 30) for low in (1, 0, 1, 0)))
-def test_an_order_picks_frames_that_exist(frames, stride, available, seed):
-    rows = Order(Size(8, 8), frames, stride).pick(np.random.default_rng(seed), available)
+def test_a_request_picks_frames_that_exist(frames, stride, available, seed):
+    rows = Request(Size(8, 8), frames, stride).pick(np.random.default_rng(seed), available)
     assert len(rows) == 1 + frames and min(rows) >= 0 and max(rows) < available
     if stride and (frames - 1) * stride < available:
         assert set(np.diff(rows[1:])) <= {stride}
@@ -104,9 +109,9 @@ def test_muon_evens_out_singular_values(shape):
 
 
 def test_a_fitted_codec_keeps_colours_and_has_unit_variance(host):
-    order = Order(Size(96, 64), 1, 0)
-    encoders = own_encoders(fit_codec(CodecConfig(), Staged(), order, steps=1, seed=0), host)
-    pictures = torch.cat([Staged().draw(np.random.default_rng(seed), order).frames for seed in range(1, 9)]) / 255
+    request = Request(Size(96, 64), 1, 0)
+    encoders = own_encoders(fit_codec(CodecConfig(), Staged(), request, steps=1, seed=0), host)
+    pictures = torch.cat([Staged().draw(np.random.default_rng(seed), request).frames for seed in range(1, 9)]) / 255
     latents = encoders.encode(pictures)
     assert 0.7 < latents.std() < 1.4
     assert psnr(encoders.decode(latents), pictures) > 24
@@ -114,6 +119,6 @@ def test_a_fitted_codec_keeps_colours_and_has_unit_variance(host):
 
 def test_the_weight_around_hands_finds_most_of_a_held_object():
     views = [make_scene(seed, people=1, frames=2, kind="object").clip for seed in range(8)]
-    reach = torch.cat([within_reach(view.cast, 1) for view in views])
+    reach = torch.cat([around_hands(view.cast, 1) for view in views])
     assert reach[torch.cat([view.object for view in views])].float().mean() > 0.6
     assert reach.float().mean() < 0.15

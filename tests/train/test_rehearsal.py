@@ -1,4 +1,4 @@
-"""The shipped model, on a few of the scenes that docs/rehearsal.md scores."""
+"""The shipped model, on a few of the scenes that tools/benchmarks/identity.py scores."""
 
 import av
 import pytest

@@ -21,9 +21,9 @@ def with_cache(encoders: Encoders, folder: Path) -> Encoders:
     folder = folder / _digest(encoders.encode(card))[:12]
 
     def encode(pictures: Tensor) -> Tensor:
-        return torch.stack([one(picture) for picture in pictures]).float()
+        return torch.stack([encode_one(picture) for picture in pictures]).float()
 
-    def one(picture: Tensor) -> Tensor:
+    def encode_one(picture: Tensor) -> Tensor:
         name = _digest(picture)
         path = folder / name[:3] / f"{name[3:]}.npy"
         try:

@@ -1,5 +1,6 @@
 """The seam between the trainer and where its pictures come from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,6 +9,7 @@ from torch import Tensor
 
 from ...camera.path import CameraPath
 from ...cast.cast import Cast
+from ...diffusion.interface import Spec
 from ...size import Size
 
 
@@ -21,16 +23,15 @@ class Recording:
     depth: Tensor | None = None  # [1+F, H, W] float32, in one unit; see scene/maps.py
     normals: Tensor | None = None  # [1+F, H, W, 3] float32, zero where unknown
     faces: Tensor | None = None  # [N, 512] in the order of `cast.ids`; zeros for a face that was not found
-    depth_scale: float | None = None  # the depth that is drawn mid grey; without it, the reference's median
 
 
 @dataclass(frozen=True)
-class Order:
+class Request:
     """What the trainer asks a source for."""
 
     size: Size
     frames: int  # F, besides the reference
-    stride: int  # clip frames between them; 0 asks for unrelated moments, as the stage on frame pairs does
+    stride: int  # clip frames between them; 0 asks for unrelated moments, as training on frame pairs does
     modalities: tuple[str, ...] = ("rgb",)  # a source may leave out the maps that are not named
     slots: int = 0  # the most people that the model takes; 0 for any number
 
@@ -39,12 +40,16 @@ class Order:
         if not self.stride:
             return rng.choice(available, 1 + self.frames, replace=available <= self.frames).tolist()
         span = min((self.frames - 1) * self.stride, available - 1)
-        run = rng.integers(available - span) + np.linspace(0, span, self.frames).round()
-        return [int(rng.integers(available)), *run.astype(int).tolist()]
+        start = rng.integers(available - span)
+        run = start + np.linspace(0, span, self.frames).round().astype(int)
+        return [int(rng.integers(available)), *run.tolist()]
 
 
 class Source(Protocol):
-    def draw(self, rng: np.random.Generator, order: Order) -> Recording:
+    def suited_to(self, spec: Spec, say: Callable[[str], None]) -> "Source":
+        """The part that such a model can learn from. It refuses where the model would learn something untrue."""
+
+    def draw(self, rng: np.random.Generator, request: Request) -> Recording:
         """A recording that depends on nothing but its arguments.
 
         Exact resume and agreement between processes rest on that: there is no loader state to save.

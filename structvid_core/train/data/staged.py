@@ -1,5 +1,6 @@
 """Training data from the stage: a new scene for every example."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -7,10 +8,12 @@ import numpy as np
 import torch
 
 from ...camera.path import CameraPath
+from ...cast.cast import Cast
+from ...diffusion.interface import Spec
 from ...errors import InputError
 from ...stage.rough import roughen
 from ...stage.scene import MOST_PEOPLE, Kind, Scene, make_scene
-from .source import Order, Recording
+from .source import Recording, Request
 
 FIRST_SEED = 2**32  # training never sees a scene whose seed is lower, so those are fair tests
 LENGTH = 24  # frames in a performance, at least
@@ -31,15 +34,23 @@ class Staged:
         if not self.kinds or not self.people or not all(1 <= count <= MOST_PEOPLE for count in self.people):
             raise InputError(f"the stage needs at least one kind, and head counts from 1 to {MOST_PEOPLE}")
 
-    def draw(self, rng: np.random.Generator, order: Order) -> Recording:
-        length = max(LENGTH, order.frames * order.stride)
+    def suited_to(self, spec: Spec, say: Callable[[str], None]) -> "Staged":
+        if spec.faces:
+            raise InputError(
+                "The stage has no face vectors, and this model tells people apart by them. "
+                "Set data.footage to a dataset that was built with --faces arcface."
+            )
+        return self
+
+    def draw(self, rng: np.random.Generator, request: Request) -> Recording:
+        length = max(LENGTH, request.frames * request.stride)
         scene = make_scene(
             FIRST_SEED + int(rng.integers(2**62)),
-            people=min(int(rng.choice(self.people)), order.slots or MOST_PEOPLE),
+            people=min(int(rng.choice(self.people)), request.slots or MOST_PEOPLE),
             frames=length,
             kind=self.kinds[rng.integers(len(self.kinds))],
-            size=order.size,
-            only=order.pick(rng, length)[1:],
+            size=request.size,
+            only=request.pick(rng, length)[1:],
             camera=self.camera,
             late=rng.random() < self.late,
             restage=rng.random() < self.restage,
@@ -49,17 +60,14 @@ class Staged:
 
 
 def recording_of(scene: Scene) -> Recording:
-    first, rest = scene.reference, scene.clip
-    cast = replace(
-        rest.cast,
-        masks=torch.cat([first.cast.masks, rest.cast.masks]),
-        keypoints=torch.cat([first.cast.keypoints, rest.cast.keypoints]),
-    )
-    camera = CameraPath(
-        torch.cat([torch.eye(4)[None], scene.camera.to_world]),
-        torch.cat([scene.camera.intrinsics[:1], scene.camera.intrinsics]),
-    )
-    pictures, depth, normals = (
-        torch.cat([getattr(first, name), getattr(rest, name)]) for name in ("pictures", "depth", "normals")
-    )
-    return Recording(pictures, cast, camera, depth, normals)
+    still = scene.reference
+    clip = scene.clip
+    masks = torch.cat([still.cast.masks, clip.cast.masks])
+    keypoints = torch.cat([still.cast.keypoints, clip.cast.keypoints])
+    cast = Cast(clip.cast.ids, masks, keypoints, clip.cast.size, clip.cast.fps)
+    poses = torch.cat([torch.eye(4)[None], scene.camera.to_world])
+    intrinsics = torch.cat([scene.camera.intrinsics[:1], scene.camera.intrinsics])
+    pictures = torch.cat([still.pictures, clip.pictures])
+    depth = torch.cat([still.depth, clip.depth])
+    normals = torch.cat([still.normals, clip.normals])
+    return Recording(pictures, cast, CameraPath(poses, intrinsics), depth, normals)

@@ -15,7 +15,7 @@ RAY_GAIN = 15.0  # the rays of neighbouring cells differ by only a few hundredth
 
 
 @torch.no_grad()
-def prime(backbone: Backbone) -> None:
+def initialise(backbone: Backbone) -> None:
     """Tokens start out reading those at the same place, or on the same limb, in the reference."""
     for module in backbone.modules():
         if isinstance(module, Transformer):
@@ -42,9 +42,11 @@ def _keep_variance(network: nn.Module) -> None:
 
 def _spread_rays(encoder: CameraEncoder) -> None:
     """Features differ widely across the picture, and the forward part that all rays share is cancelled."""
-    weight, bias = encoder.conv_in.weight, encoder.conv_in.bias
-    assert bias is not None
-    bias.copy_(-0.95 * weight.mul_(RAY_GAIN)[:, 5 * encoder.cell**2 :].sum((1, 2, 3)))
+    conv = encoder.conv_in
+    assert conv.bias is not None
+    conv.weight.mul_(RAY_GAIN)
+    on_forward = conv.weight[:, 5 * encoder.cell**2 :]  # the last of a ray's six numbers, for each pixel of a cell
+    conv.bias.copy_(-0.95 * on_forward.sum((1, 2, 3)))
     nn.init.orthogonal_(encoder.proj_out.weight, 0.5)
     if encoder.waves:  # At first they follow only where a ray points, across and down.
         zeroed(encoder.waves).weight[:, 3:5].normal_()

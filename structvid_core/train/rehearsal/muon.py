@@ -50,9 +50,11 @@ class Muon(torch.optim.AdamW):
 
     def _take_gradient(self, weight: Tensor) -> Tensor:
         """Nesterov momentum as a matrix. The gradient is cleared, so that AdamW passes this weight by."""
-        gradient, weight.grad = weight.grad, None
+        gradient = weight.grad
         assert gradient is not None
+        weight.grad = None
         state = self.state[weight]
         if not state:
             state.update(step=torch.zeros(()), momentum=torch.zeros_like(weight))  # AdamW's loader needs `step`.
-        return gradient.lerp_(state["momentum"].lerp_(gradient, 1 - MOMENTUM), MOMENTUM).flatten(1)
+        momentum = state["momentum"].lerp_(gradient, 1 - MOMENTUM)
+        return gradient.lerp_(momentum, MOMENTUM).flatten(1)

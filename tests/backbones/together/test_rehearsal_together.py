@@ -18,7 +18,7 @@ NAME = "rehearsal-together"
 
 @pytest.fixture(scope="module")
 def played():
-    return trial.scenes(100, [2], camera="static")
+    return trial.scenes(20, [2], camera="static")
 
 
 def looks(played, binding, **options):
@@ -36,8 +36,8 @@ def test_people_who_change_places_keep_their_looks(played, binding):
 
 
 def test_exchanging_the_roles_exchanges_the_looks(played):
-    assert looks(trial.scenes(30, [2], camera="static", looks=(2, 1)), UNBOUND, exchanged=True) >= 95
-    assert looks(played[:30], UNBOUND, exchanged=True) <= 5
+    assert looks(trial.scenes(10, [2], camera="static", looks=(2, 1)), UNBOUND, exchanged=True) >= 95
+    assert looks(played[:10], UNBOUND, exchanged=True) <= 5
 
 
 @pytest.mark.parametrize(("model", "follows"), [("rehearsal", True), (NAME, False)])

@@ -12,11 +12,12 @@ from support.published import assert_matches, golden
 from support.shots import columns
 from support.together import random_backbone, small_config
 
+from structvid_core.camera.path import CameraPath
 from structvid_core.cast.cast import Cast
 from structvid_core.cast.files import save_cast
 from structvid_core.media.image import read_image, write_image
 from structvid_core.pipeline.encoders import Encoders, clip_pixels, encoders_for
-from structvid_core.pipeline.reference import Reference, encode_reference
+from structvid_core.pipeline.reference import Reference, build_shot
 from structvid_core.scene.framing import Framing
 from structvid_core.size import Size
 from structvid_core.weights.checkpoint import save_model
@@ -62,7 +63,7 @@ def write_temporal_vae(folder):
     torch.save(original, folder / "original.pt")
 
 
-def test_preprocessing(shared, model, host):
+def test_preprocessing(shared, model):
     recorded, given = golden(shared, "stableanimator_preprocess"), []
     photo = recorded["in.image_u8"]
     assert_matches(clip_pixels(photo, "svd")[..., ::4, ::4], recorded["out.clip_pixels_every_4th"])
@@ -73,7 +74,8 @@ def test_preprocessing(shared, model, host):
 
     reference = Reference(photo, Cast.from_masks(torch.ones(1, 1, 480, 96, dtype=torch.bool), 8))
     encoders = Encoders(encode, None, lambda _: torch.ones(128))
-    encode_reference(reference, Framing.stretch(reference.size, Size(64, 128)), model, encoders, host)
+    framing = Framing.stretch(reference.size, Size(64, 128))
+    build_shot(model, encoders, reference, framing, framing.cast(reference.cast), CameraPath.static(1, framing.target))
     noise = torch.randn(128, 64, 3, generator=torch.Generator().manual_seed(0)).movedim(-1, 0)
     assert_matches(given[0] - 0.02 * noise, recorded["out.vae_input_before_noise"])
 

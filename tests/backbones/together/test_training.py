@@ -1,15 +1,17 @@
-"""The paper's two stages, through the one trainer, on a small stand-in for StableAnimator's weights."""
-
-from dataclasses import replace
+"""The paper's two phases, through the one trainer, on a small stand-in for StableAnimator's weights."""
 
 import pytest
 import torch
+from support.staged import FLAGS, lay_out
 from support.together import random_backbone, small_config
 
+from structvid_core.cli import main
+from structvid_core.errors import InputError
 from structvid_core.nn.codec import Codec, CodecConfig
 from structvid_core.pipeline.encoders import own_encoders
 from structvid_core.train.config import Config, read_config
 from structvid_core.train.data.batches import Recordings, steps_from
+from structvid_core.train.data.examples import ExampleMaker
 from structvid_core.train.loop import train
 from structvid_core.weights.checkpoint import save_model
 from structvid_core.weights.load import load_model
@@ -31,7 +33,7 @@ def base():
     return Model(random_backbone(small_config(faces=False)), "base", Codec(CODEC))
 
 
-def test_both_stages_run_and_every_new_part_learns(base, tmp_path):
+def test_both_phases_run_and_every_new_part_learns(base, tmp_path):
     save_model(tmp_path / "base.safetensors", base)
     single = train(shrunk("dancetogether-single", tmp_path / "base.safetensors", tmp_path / "single", 1))
     several = train(shrunk("dancetogether-several", single, tmp_path / "several", 2, "optimizer.weight_decay=0"))
@@ -44,10 +46,21 @@ def test_both_stages_run_and_every_new_part_learns(base, tmp_path):
 
 def test_a_batch_weighs_faces_over_bodies_and_leaves_the_reference_unscaled(base, host, tmp_path):
     config = shrunk("dancetogether-single", "base", tmp_path, 1, "data.sizes=[[384,256]]", "data.stage.rough=0")
-    spec, encoders = replace(base.spec, slots=5), own_encoders(base.codec, host)
-    recordings = Recordings(config, config.data.stage, spec, range(1))
-    _, (batch,) = next(steps_from(0, recordings, encoders))
+    encoders = own_encoders(base.codec, host)
+    recordings = Recordings(config, config.data.stage, base.spec, range(1))
+    _, (batch,) = next(steps_from(0, recordings, ExampleMaker(base, encoders)))
     assert batch.weights.min() == 1 and batch.weights.max() == 16 and (batch.weights == 4).any()
     codes = encoders.encode(recordings[0][0].frames / 255)
     torch.testing.assert_close(batch.shots[0].latents[0], codes[0])
     torch.testing.assert_close(batch.latents[0, 0], codes[1:] * 0.18215)
+
+
+def test_a_model_that_reads_faces_is_not_trained_without_them(tmp_path):
+    save_model(tmp_path / "base.safetensors", Model(random_backbone(small_config()), "base", Codec(CODEC)))
+    lay_out(tmp_path / "in", "a", frames=4)
+    assert main(["dataset", str(tmp_path / "in"), "--out", str(tmp_path / "data"), *FLAGS]) == 0
+    changes = [f"model.start={tmp_path / 'base.safetensors'}", f"data.footage={tmp_path / 'data'}"]
+    with pytest.raises(InputError, match="has a face vector"):
+        train(read_config("dancetogether-single", [f"out={tmp_path / 'run'}", *changes]))
+    with pytest.raises(InputError, match="The stage has no face vectors"):
+        train(shrunk("dancetogether-single", tmp_path / "base.safetensors", tmp_path / "run", 1))

@@ -1,5 +1,6 @@
 """The trainer's view of a dataset."""
 
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -10,13 +11,14 @@ from support.staged import FLAGS, SIZE, lay_out
 
 from structvid_core.cli import main
 from structvid_core.dataset import store
+from structvid_core.diffusion.interface import Spec
 from structvid_core.errors import InputError
 from structvid_core.metrics.image import psnr
 from structvid_core.pipeline.encoders import Encoders
 from structvid_core.size import Size
 from structvid_core.train.data.footage import Footage
 from structvid_core.train.data.latents import with_cache
-from structvid_core.train.data.source import Order
+from structvid_core.train.data.source import Request
 
 ALL = ("rgb", "depth", "normal")
 
@@ -35,7 +37,7 @@ def built(tmp_path_factory):
 def test_every_modality_of_a_recording_shows_the_same_frames(built):
     root, scene = built
     for seed in range(4):
-        found, truth = Footage(root).draw(np.random.default_rng(seed), Order(SIZE, 3, 2, ALL)), scene.clip
+        found, truth = Footage.open(root).draw(np.random.default_rng(seed), Request(SIZE, 3, 2, ALL)), scene.clip
         rows = [int((truth.cast.masks != masks).sum((1, 2, 3)).argmin()) for masks in found.cast.masks]
         assert np.diff(rows[1:]).tolist() == [2, 2]
         assert psnr(found.frames, truth.pictures[rows]) > 25
@@ -45,14 +47,28 @@ def test_every_modality_of_a_recording_shows_the_same_frames(built):
         assert torch.allclose(found.normals, truth.normals[rows] * inside[..., None], atol=0.02)
 
 
-def test_a_draw_suits_the_order_and_repeats(built):
-    source, order = Footage(built[0]), Order(Size(48, 40), 1, 0, slots=2)
-    first, again = (source.draw(np.random.default_rng(1), order) for _ in range(2))
+def test_a_draw_suits_the_request_and_repeats(built):
+    source, request = Footage.open(built[0]), Request(Size(48, 40), 1, 0, slots=2)
+    first, again = (source.draw(np.random.default_rng(1), request) for _ in range(2))
     assert torch.equal(first.frames, again.frames) and first.frames.shape == (2, 40, 48, 3) and first.depth is None
     assert len(first.cast.ids) == 2 and first.faces[:, 0].tolist() == list(first.cast.ids)
-    focal = first.camera.intrinsics[0, :2] * torch.tensor(order.size)
+    focal = first.camera.intrinsics[0, :2] * torch.tensor(request.size)
     assert focal == pytest.approx([float(built[1].camera.intrinsics[0, 1]) * 40] * 2, rel=1e-3)
-    assert source.draw(np.random.default_rng(1), replace(order, size=Size(32, 48))).cast.ids == (1,)
+    assert source.draw(np.random.default_rng(1), replace(request, size=Size(32, 48))).cast.ids == (1,)
+
+
+def test_a_clip_with_an_unsure_camera_is_not_trained_on_as_a_static_one(built, tmp_path):
+    root = shutil.copytree(built[0], tmp_path / "data")
+    said = []
+    (Footage.open(root).wide[0] / store.CAMERA).unlink()
+    footage = Footage.open(root)
+    assert footage.suited_to(Spec(camera=False), said.append) == footage and not said
+    assert footage.suited_to(Spec(), said.append).clips == footage.upright and "1 of 2" in said[0]
+    (footage.upright[0] / store.CAMERA).unlink()
+    with pytest.raises(InputError, match="--camera none"):
+        footage.suited_to(Spec(), said.append)
+    store.write_json(root / store.HEADER, {"version": 1, "recipe": {"camera": "none"}})
+    assert footage.suited_to(Spec(), said.append) == footage
 
 
 def test_only_a_dataset_of_our_version_is_read(tmp_path):
@@ -60,7 +76,7 @@ def test_only_a_dataset_of_our_version_is_read(tmp_path):
         if header:
             store.write_json(tmp_path / store.HEADER, header)
         with pytest.raises(InputError, match=message):
-            Footage(tmp_path)
+            Footage.open(tmp_path)
 
 
 def test_a_picture_is_encoded_once_for_each_encoder(tmp_path):
