@@ -1,4 +1,4 @@
-"""Camera moves by name. A move has no length or shape of its own: `camera_time.for_clip` gives it a clip's."""
+"""Camera moves by name. A move has no length or shape of its own: `timing.for_clip` gives it a clip's."""
 
 import math
 import re
@@ -13,7 +13,7 @@ from ..errors import InputError
 from .path import SENSOR_MM, CameraPath, centred, rigid, turn
 from .timing import interpolated
 
-# Each move's usual amount. Turns are in degrees and slides in metres; positive is right, up, forward or clockwise.
+# Each move's usual amount. Positive is right, up, forward or clockwise.
 MOVES = {
     "orbit": 30.0,
     "pan": 15.0,
@@ -22,9 +22,14 @@ MOVES = {
     "dolly": 1.0,
     "truck": 1.0,
     "crane": 0.5,
-    "zoom": 1.5,  # times the focal length
+    "zoom": 1.5,
     "handheld": 1.0,
     "static": 0.0,
+}
+UNITS = {
+    **dict.fromkeys(("orbit", "pan", "tilt", "roll", "handheld"), "degrees"),
+    **dict.fromkeys(("dolly", "truck", "crane"), "metres"),
+    "zoom": "times",
 }
 EASINGS: dict[str, Callable[[Tensor], Tensor]] = {
     "ease in and out": lambda t: t * t * (3 - 2 * t),
@@ -32,10 +37,10 @@ EASINGS: dict[str, Callable[[Tensor], Tensor]] = {
     "ease in": lambda t: t * t,
     "ease out": lambda t: t * (2 - t),
 }
-DISTANCE = 4.0  # metres from the first camera to the people
 LARGEST = 3600.0  # amount; ten turns still leave the samples a few degrees apart
 
 SAMPLES = 601  # Every whole percent is a sample.
+_LONGEST_FRAME = 0.13  # seconds
 _RIGHT, _DOWN, _FORWARD = torch.eye(3, dtype=torch.float64)
 
 Keys = tuple[tuple[float, float], ...]  # (share of the move's time, amount reached by then)
@@ -47,7 +52,7 @@ class Move:
     amount: float
     easing: str = "ease in and out"
     keys: Keys = ()  # in place of `amount`
-    distance: float = DISTANCE
+    distance: float | None = None  # metres to the people, in place of the earlier path's
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -78,39 +83,49 @@ class Move:
         """This move on top of `earlier`, for all of its length."""
         if len(earlier) == 1:
             return self.after(earlier)
-        first, span = earlier.stamps[0], earlier.stamps[-1] - earlier.stamps[0]
-        extra = first + span * torch.linspace(0, 1, SAMPLES, dtype=torch.float64)
-        apart = (extra[:, None] - earlier.stamps).abs().amin(-1) > span * 1e-5
-        times = torch.cat([earlier.stamps, extra[apart]]).sort().values
-        return self._applied(interpolated(earlier, times), self._amounts((times - first) / span))
+        times = earlier.stamps
+        start = times[0]
+        if earlier.clock != "seconds" or times.diff().max() > _LONGEST_FRAME:  # It has too few poses to hold a curve.
+            extra = start + earlier.span * torch.linspace(0, 1, SAMPLES, dtype=torch.float64)
+            is_new = (extra[:, None] - times).abs().amin(-1) > earlier.span * 1e-5
+            times = torch.cat([times, extra[is_new]]).sort().values
+        return self._applied(interpolated(earlier, times), self._amounts((times - start) / earlier.span))
 
     def _amounts(self, progress: Tensor) -> Tensor:
         """How much of the move is done at each moment. Zooms count in logarithms, so that they look steady."""
         if self.kind == "handheld" and not self.keys:
             return torch.full_like(progress, self.amount)
-        keys = [(t, math.log(v) if self.kind == "zoom" else v) for t, v in self.keys or ((1.0, self.amount),)]
-        keys = keys if keys[0][0] == 0 else [(0.0, 0.0), *keys]
+        keys = list(self.keys) or [(1.0, self.amount)]
+        if self.kind == "zoom":
+            keys = [(time, math.log(factor)) for time, factor in keys]
+        if keys[0][0] != 0:
+            keys.insert(0, (0.0, 0.0))
         amounts = torch.full_like(progress, keys[0][1])
         for (start, old), (end, new) in pairwise(keys):
             amounts += (new - old) * EASINGS[self.easing](((progress - start) / (end - start)).clamp(0, 1))
         return amounts
 
     def _applied(self, base: CameraPath, amounts: Tensor) -> CameraPath:
+        base = replace(base, distance=self.distance or base.distance)
         if self.kind == "zoom":
             focal = base.intrinsics[:, :2] * amounts.exp().float()[:, None]
             return replace(base, intrinsics=torch.cat([focal, base.intrinsics[:, 2:]], -1))
         if self.kind == "handheld":
             return replace(base, shake=amounts.float() + (0 if base.shake is None else base.shake), seed=self.seed)
-        return replace(base, to_world=self._poses(base.to_world.double(), amounts[:, None]).float())
+        return replace(base, to_world=self._poses(base, amounts[:, None]).float())
 
-    def _poses(self, poses: Tensor, amounts: Tensor) -> Tensor:
+    def _poses(self, base: CameraPath, amounts: Tensor) -> Tensor:
         """The first camera says which way is up and where the people are, so the horizon stays level."""
-        rotation, position, angle = poses[:, :3, :3], poses[:, :3, 3], amounts.deg2rad()
-        up, people = -rotation[0] @ _DOWN, position[0] + self.distance * rotation[0] @ _FORWARD
+        rotation = base.rotations.double()
+        position = base.positions.double()
+        angle = amounts.deg2rad()
+        up = -rotation[0] @ _DOWN
+        people = position[0] + base.people_distance * rotation[0] @ _FORWARD
         match self.kind:
             case "orbit":
                 swing = turn(angle * up)
-                rotation, position = swing @ rotation, people + (swing @ (position - people)[..., None])[..., 0]
+                rotation = swing @ rotation
+                position = people + (swing @ (position - people)[..., None])[..., 0]
             case "pan":
                 rotation = turn(-angle * up) @ rotation
             case "tilt" | "roll":
@@ -129,9 +144,10 @@ def parse_keys(text: str) -> Keys:
         found = re.fullmatch(r"(\d+(?:\.\d+)?)\s*%\s*[:=]\s*([-+]?(?:\d+(?:\.\d*)?|\.\d+))", entry)
         if not found or float(found[1]) > 100:
             raise InputError(f"Cannot read the keyframe {entry[:40]!r}. Write percent and amount: 50%: 30, 100%: 0")
-        if float(found[1]) / 100 in keys:
+        time = float(found[1]) / 100
+        if time in keys:
             raise InputError(f"There are two keyframes at {found[1]}%. Keep one.")
-        keys[float(found[1]) / 100] = float(found[2])
+        keys[time] = float(found[2])
     return tuple(sorted(keys.items()))
 
 
@@ -144,11 +160,12 @@ def parse_moves(text: str) -> CameraPath:
     stages = [[_parse_move(part) for part in re.split(r"(?<!:)\+", stage)] for stage in text.split(",")]
     path = Move("static", 0).path(share=len(stages))
     for index, moves in enumerate(stages):
+        start = index / len(stages)
+        end = (index + 1) / len(stages)
         for move in moves:
             rest = 1.0 if move.kind == "zoom" else 0.0
-            start, end = index / len(stages), (index + 1) / len(stages)
             keys = {start: rest, end: move.amount}
-            if move.kind == "handheld":  # It fades in and out within a sample.
+            if move.kind == "handheld":  # It is on for all of its turn. The clip's rate decides how it fades.
                 keys = {max(start - 1e-3, 0): 0, start: move.amount, end: move.amount, end + 1e-3: 0}
             path = replace(move, keys=tuple(keys.items())).during(path)
     return path

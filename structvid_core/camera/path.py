@@ -17,19 +17,22 @@ Side = Literal["long", "width", "height"]
 OPENGL = torch.diag(torch.tensor([1.0, -1.0, -1.0, 1.0], dtype=torch.float64))  # swaps OpenGL and OpenCV axes
 SENSOR_MM = 36.0  # the long side of the picture, for focal lengths in millimetres
 SQUARE = Size(1, 1)  # the picture of a lens that has not met a clip yet
+DISTANCE = 4.0  # metres from the first camera to the people, where nothing says otherwise
 
 
 def rigid(rotation: Tensor, position: Tensor) -> Tensor:
     """float64 `[...,4,4]` from `[...,3,3]` and `[...,3]`."""
     pose = torch.eye(4, dtype=torch.float64).repeat(*rotation.shape[:-2], 1, 1)
-    pose[..., :3, :3], pose[..., :3, 3] = rotation, position
+    pose[..., :3, :3] = rotation
+    pose[..., :3, 3] = position
     return pose
 
 
 def turn(vectors: Tensor) -> Tensor:
     """Rotations `[...,3,3]` about `[...,3]`, by each vector's length in radians."""
     basis = torch.eye(3, dtype=vectors.dtype).expand(*vectors.shape, 3)
-    return torch.linalg.matrix_exp(torch.linalg.cross(basis, vectors[..., None, :].expand_as(basis)))
+    skew = torch.linalg.cross(basis, vectors[..., None, :].expand_as(basis))
+    return torch.linalg.matrix_exp(skew)
 
 
 def centred(focal: Tensor, size: Size = SQUARE) -> Tensor:
@@ -50,6 +53,7 @@ class CameraPath:
     # A handheld wobble has a pace in seconds, so it joins the poses only once the clip's rate is known.
     shake: Tensor | None = None  # [F] degrees
     seed: int = 0
+    distance: float | None = None  # metres from the first camera to the people, if anyone has said
 
     def __post_init__(self) -> None:
         if self.to_world.shape != (len(self), 4, 4) or self.intrinsics.shape != (len(self), 4):
@@ -68,6 +72,30 @@ class CameraPath:
         return len(self.to_world)
 
     @property
+    def rotations(self) -> Tensor:
+        """`[F,3,3]` camera-to-world."""
+        return self.to_world[:, :3, :3]
+
+    @property
+    def positions(self) -> Tensor:
+        """`[F,3]`."""
+        return self.to_world[:, :3, 3]
+
+    @property
+    def people_distance(self) -> float:
+        return self.distance or DISTANCE
+
+    @property
+    def is_shapeless(self) -> bool:
+        """Whether the lens is only an angle of view, with nothing to say how wide or tall its picture is."""
+        return self.side != "long" or torch.equal(self.intrinsics[:, 0], self.intrinsics[:, 1])
+
+    @property
+    def span(self) -> float:
+        """From the first pose to the last, on the path's clock."""
+        return float(self.stamps[-1] - self.stamps[0])
+
+    @property
     def stamps(self) -> Tensor:
         """float64 `[F]`: when each pose is reached, on the path's clock."""
         return torch.arange(len(self), dtype=torch.float64) if self.times is None else self.times
@@ -78,15 +106,16 @@ class CameraPath:
 
     def spanning(self) -> "CameraPath":
         """The same path stretched over any clip, from time 0 to 1."""
-        elapsed = self.stamps - self.stamps[0]
-        return replace(self, times=elapsed / (float(elapsed[-1]) or 1), clock="clip")
+        return replace(self, times=(self.stamps - self.stamps[0]) / (self.span or 1), clock="clip")
 
     def scaled(self, factor: float) -> "CameraPath":
-        return replace(self, to_world=rigid(self.to_world[:, :3, :3], self.to_world[:, :3, 3] * factor).float())
+        to_world = rigid(self.rotations, self.positions * factor).float()
+        return replace(self, to_world=to_world, distance=self.distance and self.distance * factor)
 
     def at(self, frames: Sequence[int]) -> "CameraPath":
         rows = list(frames)
-        times, shake = (None if values is None else values[rows] for values in (self.times, self.shake))
+        times = None if self.times is None else self.times[rows]
+        shake = None if self.shake is None else self.shake[rows]
         return replace(self, to_world=self.to_world[rows], intrinsics=self.intrinsics[rows], times=times, shake=shake)
 
     def relative_to(self, to_world: Tensor) -> "CameraPath":
@@ -100,14 +129,22 @@ class CameraPath:
 
     def fitted(self, size: Size) -> "CameraPath":
         """The same lens on a picture of this shape, with nothing stretched."""
-        focal, centre = self.intrinsics[:, :2], self.intrinsics[:, 2:]
+        focal, centre = self.intrinsics.chunk(2, -1)
         pixels = focal * torch.tensor(size)
         # A calibrated lens has slightly unequal focal lengths, which stay if the shape is its own.
-        if self.side == "long" and torch.allclose(pixels[:, 0], pixels[:, 1], rtol=0.01) and not torch.equal(*focal.T):
+        if not self.is_shapeless and torch.allclose(pixels[:, 0], pixels[:, 1], rtol=0.01):
             return self
         kept = {"long": focal.amin(-1) * max(size), "width": pixels[:, 0], "height": pixels[:, 1]}[self.side]
-        new = centred(kept, size)[:, :2]
-        return replace(self, intrinsics=torch.cat([new, 0.5 + (centre - 0.5) * new / focal], -1), side="long")
+        new_focal = centred(kept, size)[:, :2]
+        new_centre = 0.5 + (centre - 0.5) * new_focal / focal
+        return replace(self, intrinsics=torch.cat([new_focal, new_centre], -1), side="long")
+
+    def cropped(self, views: Tensor) -> "CameraPath":
+        """The lens of a part of the picture: `[F,4]` left, top, right and bottom edges, in fractions of it."""
+        corner, far_corner = views.float().chunk(2, -1)
+        focal, centre = self.intrinsics.chunk(2, -1)
+        extent = far_corner - corner
+        return replace(self, intrinsics=torch.cat([focal / extent, (centre - corner) / extent], -1))
 
     def lenses(self, size: Size) -> Tensor:
         """float64 `[F,3,3]`: from a camera's axes to pixels, whose centres are at halves."""

@@ -30,10 +30,14 @@ def in_natural_order(paths: Iterable[Path]) -> list[Path]:
     return sorted((path for path in paths if not path.name.startswith(".")), key=key)
 
 
+def frames_in(folder: Path) -> list[Path]:
+    return in_natural_order(path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES)
+
+
 def open_folder(folder: Path, fps: float) -> Clip:
     if not 0 < fps < math.inf:
         raise InputError(f"A folder of frames cannot play at {fps:g} frames a second. Give a rate such as 24.")
-    files = in_natural_order(path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES)
+    files = frames_in(folder)
     if not files:
         raise InputError(f"{folder} holds no frames. They must be pictures: {', '.join(SUFFIXES)}.")
     check_frames(str(folder), len(files))

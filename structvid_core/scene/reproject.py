@@ -1,10 +1,10 @@
 """What another camera would see of a flat card that stands where the people are."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 import torch
+from einops import reduce
 from PIL import Image
 from torch import Tensor
 
@@ -21,17 +21,25 @@ def card_maps(old: CameraPath, new: CameraPath, size: Size, distance: float, piv
 
     With `pivots` `[F,2]` in pixels, the card turns about that point to keep facing the camera.
     """
-    before, after = old.to_world.double(), new.to_world.double()
-    card, start, end = distance * before[:, :3, :3] @ old.lenses(size).inverse(), before[:, :3, 3], after[:, :3, 3]
+    # The point of the card behind the old pixel p is `origin + card @ p`.
+    card = distance * old.rotations.double() @ old.lenses(size).inverse()
+    origin = old.positions.double()
+    eye = new.positions.double()
     if pivots is not None:
-        reach = (card @ _homogeneous(pivots)[..., None])[..., 0]
-        pivot = start + reach
-        axis = torch.linalg.cross(reach, pivot - end)
-        angle = axis.norm(dim=-1).atan2((reach * (pivot - end)).sum(-1))
-        swing = turn(torch.nn.functional.normalize(axis, dim=-1) * angle[:, None])
-        card, start = swing @ card, pivot - (swing @ reach[..., None])[..., 0]
-    card[..., 2] += start - end
-    return new.lenses(size) @ after[:, :3, :3].mT @ card
+        old_sight = (card @ _homogeneous(pivots)[..., None])[..., 0]
+        pivot = origin + old_sight
+        swing = _turn_between(old_sight, pivot - eye)
+        card = swing @ card
+        origin = pivot - (swing @ old_sight[..., None])[..., 0]
+    card[..., 2] += origin - eye
+    return new.lenses(size) @ new.rotations.double().mT @ card
+
+
+def _turn_between(start: Tensor, end: Tensor) -> Tensor:
+    """The shortest rotations `[F,3,3]` from the directions `start` to `end`."""
+    axis = torch.linalg.cross(start, end)
+    angle = axis.norm(dim=-1).atan2((start * end).sum(-1))
+    return turn(torch.nn.functional.normalize(axis, dim=-1) * angle[:, None])
 
 
 def warped(image: Image.Image, mapping: Tensor, resample: Image.Resampling = Image.Resampling.NEAREST) -> Image.Image:
@@ -52,10 +60,13 @@ def moved_cast(
 
     Turns and zooms are exact. Under a slide or an orbit each person is a card that keeps facing the camera.
     """
-    masks, keypoints = torch.zeros_like(cast.masks), cast.keypoints.clone()
+    masks = torch.zeros_like(cast.masks)
+    keypoints = cast.keypoints.clone()
     for frame in range(len(cast) if cast.ids else 0):
-        people, same = cast.unpacked(frame), [frame] * len(cast.ids)
-        maps = card_maps(old.at(same), new.at(same), cast.size, distance, boxes(people).view(-1, 2, 2).mean(1))
+        people = cast.unpacked(frame)
+        centres = reduce(boxes(people), "n (corner xy) -> n xy", "mean", xy=2)
+        for_each = [frame] * len(cast.ids)
+        maps = card_maps(old.at(for_each), new.at(for_each), cast.size, distance, centres)
         for index, (mask, mapping) in enumerate(zip(people, maps, strict=True)):
             moved = warped(Image.fromarray(mask.numpy().view(np.uint8)), mapping)
             masks[frame, index] = pack(torch.from_numpy(np.array(moved)).bool())
@@ -63,7 +74,7 @@ def moved_cast(
         seen = (points[..., 2:] > _NEAREST) & (keypoints[frame, ..., 2:] > 0)
         keypoints[frame] = torch.cat([points[..., :2] / points[..., 2:], keypoints[frame, ..., 2:]], -1).where(seen, 0)
         tick(frame + 1, len(cast))
-    return replace(cast, masks=masks, keypoints=keypoints)
+    return cast.moved(masks, keypoints)
 
 
 def _homogeneous(pixels: Tensor) -> Tensor:

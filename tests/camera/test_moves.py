@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import torch
 from hypothesis import given
@@ -10,6 +12,7 @@ from structvid_core.cast.cast import Cast
 from structvid_core.draw.camera_sheet import loses_people
 from structvid_core.errors import InputError
 from structvid_core.pipeline.camera_choice import camera_for
+from structvid_core.scene.cast_camera import for_cast, for_footage
 from structvid_core.scene.reproject import moved_cast
 from structvid_core.size import Size
 
@@ -118,9 +121,45 @@ def test_paths_are_resampled_by_time():
     assert shot(slide([0, 1, 2]).timed(1), 3, 4).to_world[:, 0, 3].tolist() == [0, 0.25, 0.5]
 
 
-def test_counted_frames_stay_with_a_thinned_clip_and_span_any_other():
-    assert shot(slide(range(12)), 3).to_world[:, 0, 3].tolist() == [0, 4, 8]
+def test_counted_frames_span_a_clip_of_another_length_and_say_so():
+    said = []
     assert shot(slide(range(3)), 5).to_world[:, 0, 3].tolist() == [0, 0.5, 1, 1.5, 2]
+    assert shot(slide(range(180)), 90, say=said.append).to_world[-1, 0, 3] == 179
+    assert "180 frames" in said[0] and "2 times its speed" in said[0]
+
+
+@pytest.mark.parametrize("clock", ["frames", "seconds"])
+def test_the_whole_clips_camera_is_trimmed_thinned_and_padded_with_the_cast(clock):
+    said, cast = [], dancer(24).at(range(6, 18)).every(3)
+    whole = slide(range(24)) if clock == "frames" else slide(range(24)).timed(24)
+    assert for_cast(whole, cast.at([0, 1, 2, 3, 3]), said.append).positions[:, 0].tolist() == [6, 9, 12, 15, 15]
+    own = slide(range(4)) if clock == "frames" else slide(range(4)).timed(8)
+    assert for_cast(own, cast, said.append).positions[:, 0].tolist() == pytest.approx([0, 1, 2, 3])
+    assert for_cast(parse_moves("truck:1"), cast, said.append).positions[[0, -1], 0].tolist() == [0, 1]
+    assert not said
+
+
+def test_a_lens_follows_a_crop_there_and_back():
+    cast = dancer(12).at(range(4, 12)).cropped((48, 16, 96, 48), SIZE)
+    path = for_cast(slide(range(12)), cast)
+    assert seen(path.at([0]), (4.25, 4, 5))[0].tolist() == pytest.approx([0, 0])  # x = 72 of the whole picture
+    again = for_cast(for_footage(path, cast), cast.at([2, 3, 4]))
+    torch.testing.assert_close(again.rays(SIZE), path.at([2, 3, 4]).rays(SIZE))
+
+
+def test_the_distance_travels_along_a_chain():
+    path = Move("dolly", 5).after(Move("orbit", 30, distance=10).path())
+    assert path.distance == 10 and not loses_people(path)
+    assert seen(shot(Move("orbit", 40).after(path)), (0, 0, 10)).abs().max() < 0.01
+
+
+@pytest.mark.parametrize("moves", ["handheld:3,dolly:1", "dolly:1,handheld:3"])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_wobble_starts_and_stops_without_a_snap(moves, seed):
+    def fastest_turn(text):
+        return shot(replace(parse_moves(text), seed=seed), 121).rotations.diff(dim=0).abs().max()
+
+    assert fastest_turn(moves) < 1.3 * fastest_turn("handheld:3")
 
 
 def dancer(frames=3):
@@ -153,5 +192,5 @@ def test_a_turn_moves_joints_exactly_and_the_clips_own_camera_moves_nothing():
 
 
 def test_moves_that_lose_the_people_are_noticed():
-    assert not any(loses_people(parse_moves(kind), 4) for kind in MOVES)
-    assert all(loses_people(parse_moves(move), 4) for move in ("dolly:30", "truck:30", "pan:40"))
+    assert not any(loses_people(parse_moves(kind)) for kind in MOVES)
+    assert all(loses_people(parse_moves(move)) for move in ("dolly:30", "truck:30", "pan:40"))

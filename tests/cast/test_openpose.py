@@ -157,3 +157,34 @@ def test_other_files_are_refused_by_name(text, tmp_path):
     (tmp_path / "other.json").write_text(text)
     with pytest.raises(InputError, match=r"other\.json"):
         read_keypoints(tmp_path / "other.json")
+
+
+@pytest.mark.parametrize(
+    ("name", "faces", "named"), [("face56", [False], "frame 0"), ("face69", [True, False, True], "frame 1")]
+)
+def test_a_face_with_points_missing_is_left_out_and_named(shared, host, name, faces, named):
+    frames = read_keypoints(shared / f"faults/{name}.json", say=host.say)
+    poses = [person for frame in frames for person in frame["people"]]
+    assert [any(person["face_keypoints_2d"][: 68 * 3]) for person in poses] == faces
+    assert all(any(person["pose_keypoints_2d"]) for person in poses)
+    assert f"face of pose 1 on {named}, which has {name[-2:]} points" in host.said[0]
+
+
+@pytest.mark.parametrize("name", ["editor_flat", "editor_nested"])
+def test_a_pose_editors_pairs_are_read(shared, tmp_path, name):
+    path = shared / f"faults/{name}.json"
+    ((pose,),) = read(path)
+    assert pose[k.NOSE].tolist() == [128, 40, 1] and pose[k.LEFT_ANKLE].tolist() == [144, 240, 1]
+    saved = json.loads(path.read_text())
+    assert read(written(tmp_path, saved | {"keypoints": saved["keypoints"] * 2}))[0].equal(torch.stack([pose, pose]))
+    with pytest.raises(InputError, match="18 pairs"):
+        read(written(tmp_path, saved | {"keypoints": [[1, 2]] * 17}))
+
+
+def test_a_trimmed_cast_takes_its_own_frames_and_a_prop_takes_no_pose():
+    cast = standing(100).at([0] * 4)
+    cast = replace(cast, record=None)
+    frames = [to_openpose(figure(100 + frame, 220, 150)[None], cast.size) for frame in range(4)]
+    joined = join_poses(cast.at([1, 3]), frames)
+    assert joined.keypoints[:, 0, k.NECK, 0].tolist() == [101, 103]
+    assert not join_poses(cast.with_props({1: "ball"}), frames).keypoints.any()

@@ -57,12 +57,33 @@ def test_a_url_list_is_fetched_once_and_paired_with_its_cameras(tmp_path, served
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [(b"#\nclips/a.mp4", "Line 2 of urls.txt is not a URL"), ("a".encode("utf-16"), "not UTF-8"), (b"", "no videos")],
+    [(b"#\nclips/a.mp4", "Line 2 of urls.txt is not a URL"), (b"", "no videos")],
 )
 def test_a_bad_list_is_refused_whole(tmp_path, text, message):
     (tmp_path / "urls.txt").write_bytes(text)
     with pytest.raises(InputError, match=message):
         list_videos(tmp_path / "urls.txt", tmp_path / "out", print)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_a_list_from_a_spreadsheet_loses_only_its_heading(tmp_path, encoding):
+    (tmp_path / "urls.csv").write_text('Vid\xe9o;\r\n"http://127.0.0.1/a.mp4";\r\n;\r\n', encoding)
+    said = []
+    assert [video.place for video in list_videos(tmp_path / "urls.csv", tmp_path, said.append)] == [
+        "http://127.0.0.1/a.mp4"
+    ]
+    assert len(said) == 1 and "Line 1" in said[0]
+
+
+def test_broadcast_files_are_footage_and_folders_of_frames_are_when_asked_for(tmp_path):
+    for name in ("a.ts", "b.M2TS", "take/1.png", "take/2.png", "depth/1.png"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(b"content")
+    assert [video.name for video in list_videos(tmp_path, tmp_path / "out", print)] == ["a.ts", "b.M2TS"]
+    *_, take = list_videos(tmp_path, tmp_path / "out", print, frame_folders=True)
+    key = take.key()
+    (tmp_path / "take/3.png").write_bytes(b"content")
+    assert take.name == "take" and take.key() != key
 
 
 @given(st.lists(st.text("aA .é/<_", max_size=60), min_size=2, max_size=2, unique=True))

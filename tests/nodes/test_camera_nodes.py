@@ -45,7 +45,7 @@ def test_chained_moves_survive_saving_and_loading(comfy, format):
     )
     name = saved(comfy, graph, path[0], format, images=frames(graph, 7))
     graph = Graph()
-    loaded = load(graph, name.replace(" [", "/images.txt [") if format == "colmap" else name, format=format)
+    loaded = load(graph, name.replace(" [", "/images.txt [") if format == "colmap" else name)
     found = read_camera(file_of(comfy, saved(comfy, graph, loaded[0])))
     expected = for_clip(parse_moves("orbit:30+dolly:1,zoom:2"), 7, 24, SIZE)
     torch.testing.assert_close(found.fitted(SIZE).rays(SIZE), expected.rays(SIZE), atol=1e-4, rtol=0)
@@ -57,6 +57,33 @@ def test_a_move_shows_itself_and_warns_of_losing_the_people(comfy):
     shown = comfy.run(graph)[node.id]
     assert "loses sight" in shown["text"][0] and "poses stay" in shown["text"][0]
     assert comfy.path(shown["images"][0]).is_file()
+
+
+def test_the_distance_travels_and_an_unused_amount_is_named(comfy):
+    masks = torch.zeros(3, 1, 48, 32, dtype=torch.bool)
+    masks[..., 20:28, 14:18] = True
+    save_cast(comfy.base / "input/far.cast", Cast.from_masks(masks, 24))
+    graph = Graph()
+    dolly = move(graph, "dolly", 1, keyframes="100%: 5", earlier=move(graph, "orbit", 30, distance=10)[0])
+    moved = graph.add(
+        "StructVidMoveCast", cast=graph.add("StructVidLoadCast", file="far.cast")[0], camera=dolly[0], distance=4
+    )
+    node = graph.add("StructVidSaveCast", cast=moved[0], filename_prefix="far")
+    shown = comfy.run(graph)
+    text = shown[dolly.id]["text"][0]
+    assert "10 m away" in text and "amount of 1 is not used" in text and "loses sight" not in text
+    assert load_cast(file_of(comfy, shown[node.id]["saved"][0])).boxes()[-1, 0].tolist() == [12, 16, 20, 32]
+
+
+def test_a_deleted_camera_is_saved_again_and_load_camera_alone_shows_it(comfy):
+    graph = Graph()
+    node = graph.add("StructVidSaveCamera", camera=move(graph, "pan", 7)[0], filename_prefix="again", format="chan")
+    file_of(comfy, comfy.run(graph)[node.id]["saved"][0]).unlink()
+    name = comfy.run(graph)[node.id]["saved"][0]
+    graph = Graph()
+    node = load(graph, name)
+    shown = comfy.run(graph)[node.id]
+    assert "turns up to 7.0 degrees" in shown["text"][0] and comfy.path(shown["images"][0]).is_file()
 
 
 def test_loading_sets_rate_and_scale_and_stays_in_its_folders(comfy, tmp_path):

@@ -30,7 +30,7 @@ def main(demo: Path) -> None:
         "rehearsal": video.frame(8),
         "multi_person_dance": sides.frame(8)[:height, width:],
         "passes": maps,
-        "camera_move": camera_sheet(parse_moves("orbit:30"), staged(0, 2), 4.0),
+        "camera_move": camera_sheet(parse_moves("orbit:30"), staged(0, 2)),
         "human_object": staged(1, 1, "object"),
         "dance_together": staged(2, 2),
         "scail2_multi_person": staged(5, 4),

@@ -9,19 +9,21 @@ import numpy as np
 import torch
 
 from ..path import OPENGL, CameraPath, centred, rigid
-from .table import checked_path, frame_numbers, table, written
+from .poses import checked_path, frame_numbers, written
+from .table import Table
 
 
-def read_chan(text: str, order: str = "zxy") -> CameraPath:
+def read_chan(table: Table, order: str = "zxy") -> CameraPath:
     from scipy.spatial.transform import Rotation
 
-    rows = table(text, [7, 8])
+    rows = table.of_width(7, 8)
     angles = rows[:, [4 + "xyz".index(axis) for axis in order]]
     rotations = torch.from_numpy(Rotation.from_euler(order, angles.numpy(), degrees=True).as_matrix())
     poses = OPENGL @ rigid(rotations, rows[:, 1:4]) @ OPENGL
     if rows.shape[1] == 7:
         return checked_path(poses, centred(torch.ones(len(rows))), rows[:, 0])
-    return checked_path(poses, centred(0.5 / (rows[:, 7].deg2rad() / 2).tan()), rows[:, 0], side="height")
+    focal = 0.5 / (rows[:, 7].deg2rad() / 2).tan()  # in picture heights
+    return checked_path(poses, centred(focal), rows[:, 0], side="height")
 
 
 def write_chan(camera: CameraPath, order: str = "zxy") -> str:

@@ -9,7 +9,7 @@ import torch
 from ...errors import InputError
 from ...size import Size
 from ..path import OPENGL, CameraPath, Side
-from .table import by_name, checked_path, frame_numbers
+from .poses import by_name, checked_path, frame_numbers
 
 
 def read_nerf(text: str) -> CameraPath:
@@ -25,8 +25,9 @@ def read_nerf(text: str) -> CameraPath:
     try:
         frames = [{**scene, **frame} for frame in scene["frames"]]
         order, times = by_name([str(frame.get("file_path", "")) for frame in frames])
-        poses = torch.tensor([frames[index]["transform_matrix"][:3] for index in order], dtype=torch.float64) @ OPENGL
-        lenses, sides = zip(*(_lens(frames[index]) for index in order), strict=True)
+        frames = [frames[index] for index in order]
+        poses = torch.tensor([frame["transform_matrix"][:3] for frame in frames], dtype=torch.float64) @ OPENGL
+        lenses, sides = zip(*map(_lens, frames), strict=True)
         return checked_path(poses, torch.tensor(lenses), times, side=sides[0])
     except InputError:
         raise
@@ -47,7 +48,7 @@ def _lens(frame: dict[str, Any]) -> tuple[list[float], Side]:
     return [*focal, 0.5, 0.5], "long" if "camera_angle_y" in frame else "width"
 
 
-def write_nerf(camera: CameraPath, size: Size) -> str:
+def write_nerf(camera: CameraPath, size: Size, notes: str) -> str:
     pixels = (camera.intrinsics.double() * torch.tensor([*size, *size])).tolist()
     lenses = [dict(zip(("fl_x", "fl_y", "cx", "cy"), lens, strict=True)) for lens in pixels]
     zooms = any(lens != lenses[0] for lens in lenses)
@@ -58,4 +59,5 @@ def write_nerf(camera: CameraPath, size: Size) -> str:
     ]
     # nerfstudio reads a frame's own lens only when the file has no common one.
     common = {} if zooms else {"camera_angle_x": 2 * math.atan(0.5 / camera.intrinsics[0, 0]), **lenses[0]}
-    return json.dumps({"w": size.width, "h": size.height, **common, "frames": frames}, indent=1) + "\n"
+    scene = {"notes": notes, "w": size.width, "h": size.height, **common, "frames": frames}
+    return json.dumps(scene, indent=1) + "\n"

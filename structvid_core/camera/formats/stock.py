@@ -6,13 +6,14 @@ from dataclasses import replace
 from typing import Any
 
 import torch
+from einops import einsum
 from torch import Tensor
 
 from ...errors import InputError
 from ..moves import EASINGS, SAMPLES
 from ..path import OPENGL, CameraPath, centred, rigid
 from ..timing import interpolated
-from .table import checked_path, from_quaternions, inverted
+from .poses import checked_path, from_quaternions, inverted
 
 _VIEWER_FOV = 35.0  # degrees, when the viewer states none
 
@@ -25,10 +26,13 @@ def from_load3d(start: Mapping[str, Any], end: Mapping[str, Any] | None, easing:
     share = EASINGS[easing](progress)[:, None]
     path = interpolated(ends, share[:, 0])
     targets = targets @ OPENGL[:3, :3]
-    offsets = ((ends.to_world[:, :3, 3] - targets)[:, None] @ ends.to_world[:, :3, :3].double())[:, 0]
-    rotations = path.to_world[:, :3, :3].double()
-    positions = targets[0].lerp(targets[1], share) + (rotations @ offsets[0].lerp(offsets[1], share)[..., None])[..., 0]
-    return replace(path, to_world=rigid(rotations, positions).float(), times=progress, clock="clip")
+    # Where each camera stands from its target, in its own axes.
+    offsets = einsum(ends.rotations.double(), ends.positions - targets, "n world own, n world -> n own")
+    rotations = path.rotations.double()
+    offset = einsum(rotations, offsets[0].lerp(offsets[1], share), "f world own, f own -> f world")
+    positions = targets[0].lerp(targets[1], share) + offset
+    to_world = rigid(rotations, positions).float()
+    return replace(path, to_world=to_world, times=progress, clock="clip", distance=float(offsets[0].norm()) or None)
 
 
 def _view(info: Mapping[str, Any]) -> tuple[Tensor, Tensor, Tensor]:

@@ -1,134 +1,125 @@
-"""What the camera formats share: text as rows of numbers, and poses checked on their way into a path."""
+"""A camera file's rows of numbers. A stray line is left out and named; what is ambiguous is refused."""
 
-import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from ...errors import InputError
-from ...size import Size
-from ..path import CameraPath, Clock, Side, rigid
+from .text import Line, are_numbers, lines_of, numbers_of, say_left_out
 
-_NOMINAL_SIDE = 1920
-_FAR = 1e4  # Beyond this, float32 no longer holds a position to a thousandth of a unit.
-
-
-class Line(NamedTuple):
-    number: int  # counted from 1
-    words: list[str]
-    comment: list[str]
-
-    def is_numeric(self) -> bool:
-        return all(re.fullmatch(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", word) for word in self.words)
-
-    def values(self) -> list[float]:
-        if not self.is_numeric() or not all(math.isfinite(float(word)) for word in self.words):
-            raise InputError(f"line {self.number} should hold only finite numbers: {' '.join(self.words)[:60]!r}.")
-        return [float(word) for word in self.words]
+# What a heading may call each column, in lower case and without punctuation or a unit.
+_NAMES = {
+    "time": r"t|ts|time|timestamps?|stamp|sec(ond)?s?|frames?(id|no|number|index)?",
+    **{f"t{axis}": rf"(t|p|pos|position|trans|translate|translation|loc|location)?{axis}" for axis in "xyz"},
+    **{f"q{axis}": rf"(q|quat|quaternion|orientation){axis}" for axis in "xyzw"},
+    **{f"r{axis}": rf"(r|rot|rotate|rotation){axis}" for axis in "xyz"},
+    **{name: name for name in ("fx", "fy", "scale")},
+    "view": r"v?fovy?|angley",
+}
+_POSITION = ("time", "tx", "ty", "tz")
+_TUM = (*_POSITION, "qx", "qy", "qz", "qw")
+_CHAN = (*_POSITION, "rx", "ry", "rz")
+_LAYOUTS = ((*_TUM, "fx", "fy", "scale"), (*_TUM, "fx", "fy"), _TUM, (*_CHAN, "view"), _CHAN)
 
 
-def lines(text: str) -> Iterator[Line]:
-    for number, line in enumerate(text.replace(",", " ").splitlines(), 1):
-        data, *comment = re.split(r"(?<!\S)#", line)
-        yield Line(number, data.split(), "".join(comment[:1]).split())
+@dataclass(frozen=True)
+class Table:
+    rows: Tensor  # [F, columns] float64, in the format's own order
+    places: Tensor  # [F] float64: which row of the file each is, counting those that were left out
+    line_numbers: list[int]
+    lines: list[Line]  # all of the file's
+    names_angles: bool  # a heading says that rotations are angles, and no quaternions
+
+    @property
+    def width(self) -> int:
+        return self.rows.shape[1]
+
+    def of_width(self, *widths: int) -> Tensor:
+        if self.width not in widths:
+            raise InputError(f"its rows have {self.width} numbers where {' or '.join(map(str, widths))} are needed.")
+        return self.rows
 
 
-def data_lines(text: str) -> list[Line]:
-    """Without RealEstate10K's first line, which is an address, or a heading that names TUM's columns."""
-    rows = [line for line in lines(text) if line.words]
-    if rows and not rows[0].is_numeric():
-        words = [word.strip('"').lower() for word in rows[0].words]
-        if len(words) == 1 or "://" in words[0] or words[4:8] == ["qx", "qy", "qz", "qw"]:
-            del rows[0]
-    if not rows:
+def read_table(text: str, say: Callable[[str], None]) -> Table:
+    lines = lines_of(text)
+    first = next((line for line in lines if _is_row(line)), None)
+    if first is None:
         raise InputError("it holds no poses.")
-    return rows
+    opening = lines[: first.number - 1]
+    heading, layout, columns = _heading(opening, first)
+    # RealEstate10K begins with an address or a name, which is no news.
+    titles = [line for line in opening if len(line.words) > 1 and line is not heading]
+    body = [line for line in lines[first.number - 1 :] if line.words]
+
+    picked = [_picked(line.words, columns) for line in body]
+    width = Counter(map(len, picked)).most_common(1)[0][0]
+    good = [place for place, words in enumerate(picked) if words and len(words) == width and are_numbers(words)]
+    flawed = [body[place] for place in sorted({*range(len(body))} - {*good})]
+    if sum(map(_is_row, flawed)) >= len(good):
+        line = next(filter(_is_row, flawed))
+        if are_numbers(line.words):
+            raise InputError(f"line {line.number} has {len(line.words)} numbers where {width} are needed.")
+        raise InputError(f"line {line.number} should hold only finite numbers: {' '.join(line.words)[:60]!r}.")
+    say_left_out(titles + flawed, "no whole pose", say)
+
+    rows = torch.tensor([numbers_of(picked[place]) for place in good], dtype=torch.float64)
+    places = torch.tensor(good)
+    repeated = _repeats(rows)
+    say_left_out([body[place] for place in places[repeated]], "the same time as the line before", say)
+    kept = places[~repeated]
+    return Table(rows[~repeated], kept.double(), [body[place].number for place in kept], lines, "rx" in layout)
 
 
-def table(text: str, widths: Sequence[int] = ()) -> Tensor:
-    """float64 `[rows, columns]`, with one of `widths` columns if any are given."""
-    rows = data_lines(text)
-    values = [row.values() for row in rows]
-    for row in rows:
-        if len(row.words) not in (widths or [len(row.words)]) or len(row.words) != len(values[0]):
-            needed = len(values[0]) if row is not rows[0] else " or ".join(map(str, widths))
-            raise InputError(f"line {row.number} has {len(row.words)} numbers where {needed} are needed.")
-    return torch.tensor(values, dtype=torch.float64)
+def _is_row(line: Line) -> bool:
+    """Mostly numbers, unlike a title."""
+    return len(line.words) > 3 and 2 * sum(are_numbers([word]) for word in line.words) > len(line.words)
 
 
-def written(values: Iterable[float]) -> str:
-    """Nine digits, which is all that a float32 holds."""
-    return " ".join(f"{float(value) + 0.0:.9g}" for value in values)
+def _picked(words: Sequence[str], columns: list[int]) -> Sequence[str]:
+    if not columns:
+        return words
+    return [words[column] for column in columns] if max(columns) < len(words) else words[:0]
 
 
-def from_quaternions(xyzw: Tensor, positions: Tensor) -> Tensor:
-    """Poses `[F,4,4]`."""
-    from scipy.spatial.transform import Rotation
-
-    if not are_unit(xyzw):
-        raise InputError("its rotations are not unit quaternions. Check the format and the order of the columns.")
-    return rigid(torch.from_numpy(Rotation.from_quat(xyzw.numpy()).as_matrix()), positions)
-
-
-def quaternions(poses: Tensor) -> Tensor:
-    """`[F,4]` x, y, z and a w that is not negative."""
-    from scipy.spatial.transform import Rotation
-
-    xyzw = torch.from_numpy(Rotation.from_matrix(poses[:, :3, :3].double().numpy()).as_quat())
-    return torch.where(xyzw[:, 3:] < 0, -xyzw, xyzw)
-
-
-def are_unit(xyzw: Tensor) -> bool:
-    return bool(((xyzw.norm(dim=-1) - 1).abs() < 0.05).all())
-
-
-def inverted(poses: Tensor) -> Tensor:
-    """Camera-to-world from world-to-camera `[F,3 or 4,4]`, or the reverse."""
-    back = poses[:, :3, :3].double().mT
-    return rigid(back, -(back @ poses[:, :3, 3:].double())[..., 0])
+def _heading(opening: list[Line], first_row: Line) -> tuple[Line | None, tuple[str, ...], list[int]]:
+    """The line or comment that names the columns, the layout that they make, and where each of its columns is."""
+    for line in reversed(opening):
+        names = _names(line.words or line.comment)
+        known = [_column(name) for name in names]
+        # Rows may begin with a number that has no name, as pandas writes them.
+        unnamed = max(line.indent - first_row.indent, 0)
+        fills_the_row = len(names) == len(first_row.words)
+        for layout in _LAYOUTS if line.words or fills_the_row else ():
+            if all(known.count(name) == 1 for name in layout):
+                return line, layout, [unnamed + known.index(name) for name in layout]
+        scalar = [place for place, name in enumerate(names) if re.fullmatch(r"(q|r|rot|rotation)?w", name)]
+        if fills_the_row and scalar not in ([], [_TUM.index("qw")]):
+            raise InputError(
+                f"it is ambiguous. Line {line.number} puts the columns in an order of its own, and we do not know all "
+                f"their names. Call them {' '.join(_TUM)}."
+            )
+    return None, (), []
 
 
-def checked_path(
-    poses: Tensor, intrinsics: Tensor, times: Tensor | None = None, clock: Clock = "frames", side: Side = "long"
-) -> CameraPath:
-    """A path from float64 camera-to-world poses that came from outside."""
-    rotations, positions = poses[:, :3, :3], poses[:, :3, 3]
-    if not (poses.float().isfinite().all() and intrinsics.float().isfinite().all()):
-        raise InputError("it holds numbers that are too large or not finite.")
-    if (rotations @ rotations.mT - torch.eye(3)).abs().max() > 0.01 or (rotations.det() < 0).any():
-        raise InputError("its matrices scale or mirror the camera. Export rotation and position only.")
-    if not ((intrinsics[:, :2] > 0.01) & (intrinsics[:, :2] < 100)).all():
-        found = float(intrinsics[0, 0])
-        raise InputError(f"its focal lengths must be 0.01 to 100 picture widths, and the first is {found:g}.")
-    if times is not None and (late := (times.diff() <= 0).nonzero()).numel():
-        raise InputError(f"pose {int(late[0]) + 2} is no later than the one before it. Times must rise.")
-    if positions[0].abs().max() > _FAR:  # Map coordinates.
-        positions = positions - positions[0]
-    return CameraPath(rigid(rotations, positions).float(), intrinsics.float(), times, clock, side)
+def _names(words: Sequence[str]) -> list[str]:
+    """`["time", "posx"]` of `Time (s), Pos X`."""
+    text = re.sub(r"\(.*?\)|\[.*?\]", "", " ".join(words).lower())
+    text = re.sub(r"\b(pos|position|quat|quaternion|rot|rotation|translate|location) ([xyzw])\b", r"\1\2", text)
+    return [re.sub(r"[\W_]", "", name) for name in text.split()]
 
 
-def by_name(names: Sequence[str]) -> tuple[list[int], Tensor | None]:
-    """The order of pictures in time, and their frame numbers if their names carry them."""
-    parts = [re.split(r"(\d{1,18})", re.sub(r"\.[A-Za-z]\w*$", "", name)) for name in names]
-    keys = [[int(part) if index % 2 else part for index, part in enumerate(name)] for name in parts]
-    order = sorted(range(len(names)), key=keys.__getitem__)
-    if any(len(key) < 3 or key[:-2] != keys[0][:-2] for key in keys):
-        return order, None
-    numbers = torch.tensor([keys[index][-2] for index in order], dtype=torch.float64)
-    return order, numbers if (numbers.diff() > 0).all() else None
+def _column(name: str) -> str | None:
+    return next((column for column, pattern in _NAMES.items() if re.fullmatch(pattern, name)), None)
 
 
-def frame_numbers(camera: CameraPath) -> list[int]:
-    """From 1, for formats that count frames."""
-    stamps = camera.stamps - camera.stamps[0]
-    counted = camera.clock == "frames" and bool((stamps == stamps.round()).all())
-    return [int(stamp) + 1 for stamp in (stamps if counted else range(len(camera)))]
-
-
-def nominal_size(camera: CameraPath) -> Size:
-    """A picture on which this lens has square pixels."""
-    fx, fy = camera.intrinsics[0, :2].tolist()
-    return Size(round(_NOMINAL_SIDE * min(fy / fx, 1)), round(_NOMINAL_SIDE * min(fx / fy, 1)))
+def _repeats(rows: Tensor) -> Tensor:
+    """bool `[F]`: the few rows that have the time of the row before, and a pose no further from it than others are."""
+    same_time = rows[:, 0].diff() == 0
+    if 2 * same_time.sum() >= len(rows) or not same_time.any():
+        return torch.zeros(len(rows), dtype=torch.bool)
+    change = rows[:, 1:].diff(dim=0).abs().amax(-1)
+    return torch.cat([torch.tensor([False]), same_time & (change <= change[~same_time].max())])

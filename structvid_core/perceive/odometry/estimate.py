@@ -59,11 +59,11 @@ class Estimate:
 
 
 def estimate_camera(clip: Clip, cast: Cast | None, host: Host, depth: Tensor | None = None) -> Estimate:
-    """`cast` and `depth` (`[F,H,W]` in metres) are the clip's, at any size and frame rate."""
-    if cast is not None and abs(len(cast) / cast.fps - len(clip) / clip.fps) > 1.5 / min(cast.fps, clip.fps):
+    """`cast` has been matched with the clip. `depth` is the clip's: `[F,H,W]` in metres, at any size and rate."""
+    if cast is not None:
         if len(cast) != len(clip):
             raise InputError(f"The clip has {len(clip)} frames and the cast {len(cast)}. Track this very clip.")
-        cast = replace(cast, fps=clip.fps)
+        cast = cast.everyone()
     still = CameraPath.static(len(clip), clip.size).timed(clip.fps)
     if len(clip) < 2:
         return Estimate(still, "static", 1.0, 0.0)
@@ -97,7 +97,7 @@ def _pictures(
         if cast is None:
             yield grey, torch.zeros_like(grey, dtype=torch.bool)
         else:
-            masks = cast.masks[min(round(row * cast.fps / clip.fps), len(cast) - 1)]
+            masks = cast.masks[row]
             yield grey, torch.from_numpy(sampled(masks, cast.size, size).numpy().any(0))
         host.tick(done, len(rows))
 

@@ -1,4 +1,5 @@
 import json
+import math
 from dataclasses import replace
 
 import pytest
@@ -9,14 +10,16 @@ from safetensors.torch import load_file
 
 from structvid_core.camera.formats import FORMATS, read_camera, write_camera
 from structvid_core.camera.formats.stock import from_da3, from_load3d
-from structvid_core.camera.moves import parse_moves
-from structvid_core.camera.path import CameraPath, centred, rigid, turn
+from structvid_core.camera.moves import Move, parse_moves
+from structvid_core.camera.path import SQUARE, CameraPath, centred, rigid, turn
 from structvid_core.camera.timing import for_clip
 from structvid_core.cli import main
 from structvid_core.errors import InputError
+from structvid_core.media.image import write_image
 from structvid_core.size import Size
 
 SIZE = Size(16, 9)
+SIDES = ("long", "width", "height")
 STILL = "0 0 0 0 0 0 0 1\n"
 
 
@@ -29,18 +32,131 @@ def rays(path, size=SIZE):
     return path.fitted(size).rays(size)
 
 
+@st.composite
+def paths(draw):
+    """Uneven times on any clock, and a lens that may zoom, be off centre, have unequal sides or have no shape."""
+    pose = st.tuples(*[st.floats(-1.5, 1.5)] * 6, st.floats(0.4, 4), st.floats(0.003, 2))
+    rows = torch.tensor(draw(st.lists(pose, min_size=1, max_size=6)), dtype=torch.float64)
+    clock = draw(st.sampled_from(["seconds", "seconds", "frames", "clip"]))
+    gaps = (rows[:, 7] * 10).ceil() if clock == "frames" else rows[:, 7]
+    times = gaps.cumsum(0) + draw(st.sampled_from([0, 1000, 1_305_031_110]))
+    shape, side = draw(st.sampled_from([(SIZE, "long"), (Size(9, 16), "long"), *((SQUARE, side) for side in SIDES)]))
+    lens = centred(rows[:, 6].float() * max(shape), shape)
+    if shape != SQUARE:
+        lens[:, 0] *= draw(st.sampled_from([1, 1.004, 1.5]))
+    lens[:, 2:] += torch.tensor(draw(st.sampled_from([(0, 0), (0.05, -0.02)])))
+    distance = draw(st.sampled_from([None, 10.5]))
+    return CameraPath(rigid(turn(rows[:, :3]), rows[:, 3:6]).float(), lens, times, clock, side, distance=distance)
+
+
 @pytest.mark.parametrize("format", FORMATS)
 @given(
-    rows=st.lists(st.tuples(*[st.floats(-3.2, 3.2)] * 6, st.floats(0.4, 4)), min_size=1, max_size=5),
-    size=st.sampled_from([SIZE, Size(9, 16), Size(12, 12)]),
+    path=paths(),
+    size=st.sampled_from([SIZE, Size(9, 16), Size(12, 12), Size(25, 14)]),
+    frames=st.integers(1, 90),
+    fps=st.sampled_from([10, 24, 30000 / 1001]),
 )
-def test_every_format_keeps_the_rays(tmp_path_factory, format, rows, size):
-    rows = torch.tensor(rows, dtype=torch.float64)
-    path = CameraPath(rigid(turn(rows[:, :3]), rows[:, 3:6]).float(), centred(rows[:, 6].float() * max(size), size))
+def test_every_format_gives_the_same_rays_on_the_same_clip(tmp_path_factory, format, path, size, frames, fps):
     file = tmp_path_factory.mktemp("camera") / f"path{FORMATS[format]}"
-    write_camera(file, path.timed(30), format)
-    found = read_camera(file, format if "-" in format else "auto")
-    torch.testing.assert_close(rays(found, size), path.rays(size), atol=1e-4, rtol=0)
+    write_camera(file, path, format)
+    found = read_camera(file)
+    assert (found.distance, found.clock) == (path.distance, path.clock) or len(path) == 1
+    torch.testing.assert_close(*(for_clip(p, frames, fps, size).rays(size) for p in (found, path)), atol=2e-3, rtol=0)
+
+
+def test_nuke_gets_the_tum_samples_move_and_lens(shared, tmp_path, capsys):
+    source = shared / "cameras/tum_freiburg1_xyz_orb_keyframes.txt"
+    assert main(["camera", str(source), "--out", str(tmp_path / "a.chan")]) == 0
+    assert "448 frames, to play at 24 fps" in capsys.readouterr().err
+    rows = [line.split() for line in (tmp_path / "a.chan").read_text().splitlines()]
+    rows = [row for row in rows if len(row) >= 4]  # as Nuke's importer does
+    assert [int(row[0]) for row in rows] == list(range(1, 449))
+    assert 36 * 9 / 16 / 2 / math.tan(math.radians(float(rows[0][7])) / 2) == pytest.approx(36)
+
+
+@pytest.mark.parametrize("format", ["humanvid", "humanvid-rendered"])
+def test_a_humanvid_file_is_only_numbers_and_tells_its_kind_without_its_notes(tmp_path, format):
+    path = for_clip(parse_moves("orbit:30"), 4, 24, SIZE)
+    write_camera(tmp_path / "a.txt", path, format)
+    text = (tmp_path / "a.txt").read_text()
+    assert {len(list(map(float, line.split(" ")))) for line in text.splitlines()} == {11}
+    torch.testing.assert_close(rays(read(tmp_path, text)), rays(path))
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_move_on_top_of_a_clips_camera_keeps_the_clips_frames(tmp_path, format):
+    path = Move("handheld", 1).during(Move("orbit", 20).during(for_clip(parse_moves("dolly"), 50, 30, SIZE)))
+    write_camera(file := tmp_path / f"path{FORMATS[format]}", path, format)
+    found = read_camera(file)
+    assert len(found) == 50
+    torch.testing.assert_close(*(for_clip(p, 50, 30, SIZE).rays(SIZE) for p in (found, path)), atol=1e-4, rtol=0)
+
+
+def test_a_given_rate_overrules_the_noted_one(tmp_path):
+    write_camera(tmp_path / "a.chan", for_clip(parse_moves("dolly"), 11, 10, SIZE))
+    assert [read_camera(tmp_path / "a.chan", fps=fps).span for fps in (0, 20)] == pytest.approx([1, 0.5])
+
+
+@pytest.mark.parametrize(
+    ("name", "slides", "said"),
+    [
+        ("repeated_time.tum", [0, 0.01, 0.02], "line 3"),
+        ("titled_re10k.txt", [0, 0.1, 0.2], "line 1 ('Exported camera"),
+        ("semicolons.csv", [0, -0.2066195, -0.2087584, -0.1614287], ""),
+    ],
+)
+def test_a_stray_line_is_left_out_and_named(shared, host, name, slides, said):
+    assert read_camera(shared / "faults" / name, say=host.say).positions[:, 0].tolist() == pytest.approx(slides)
+    assert len(host.said) == bool(said) and said in "".join(host.said)
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ('"0","1.5","0","0","0","0","0","1"\n"1","2.5","0","0","0","0","0","1"\n', ""),
+        ('0,"1,5",0,0,0,0,0,1\n1,"2,5",0,0,0,0,0,1\n', ""),
+        ("0 1,5 0 0 0 0 0 1\n1 2,5 0 0 0 0 0 1\n", ""),
+        ("qw,qx,qy,qz,Time (s),Pos X,Pos Y,Pos Z,note\n1,0,0,0,0,1.5,0,0,a b\n1,0,0,0,1,2.5,0,0,\n", ""),
+        ("# t x y z qw qx qy qz\n0 1.5 0 0 1 0 0 0\n1 2.5 0 0 1 0 0 0\n", ""),
+        (",time,tx,ty,tz,qx,qy,qz,qw\n0,0,1.5,0,0,0,0,0,1\n1,1,2.5,0,0,0,0,0,1\n", ""),
+        ("frame;rx;ry;rz;tx;ty;tz\n1;0;0;0;1,5;0;0\n2;0;0;0;2,5;0;0\n", "Nuke"),
+        ("0,1.5,0,0,0,0,0,1\n#REF!,9,0,0,0,0,0,1\n2,2.5,0,0,0,0,0,1\n", "line 2 ('#REF!"),
+        ("0,1.5,0,0,0,0,0,1\n1,,9,0,0,0,0,1\n2,2.5,0,0,0,0,0,1\nThe end\n", "line 4 ('The end')"),
+        ("0 1.5 0 0 0 0 0 1\n1 2.5 0 0 0 0 0 1\n2 3.5 0 0 0", "line 3"),
+        ("0\t1.5\t0\t0\t0\t0\t0\t1\r\n1\t2.5\t0\t0\t0\t0\t0\t1".encode("utf-16"), ""),
+        ("# cam\xe9ra\n0 1.5 0 0 0 0 0 1\n1 2.5 0 0 0 0 0 1".encode("cp1252"), ""),
+    ],
+)
+def test_a_table_from_a_spreadsheet(tmp_path, host, text, said):
+    (tmp_path / "a.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+    path = read_camera(tmp_path / "a.csv", say=host.say)
+    assert path.positions[:, 0].tolist() == [1.5, 2.5] and torch.equal(path.rotations[0], torch.eye(3))
+    assert len(host.said) == bool(said) and said in "".join(host.said)
+
+
+def test_a_second_colmap_model_is_never_taken_for_the_first(tmp_path):
+    for metres in (1, 2):
+        write_camera(tmp_path / str(metres), parse_moves(f"truck:{metres}"), "colmap")
+    (tmp_path / "2/images.txt").rename(second := tmp_path / "1/images (1).txt")
+    for format in ("auto", "colmap"):
+        with pytest.raises(InputError, match=r"cameras \(1\).txt must lie beside it"):
+            read_camera(second, format)
+    with pytest.raises(InputError, match=r"images\.txt must lie beside it"):
+        read_camera(tmp_path / "2/cameras.txt")
+    (tmp_path / "2/cameras.txt").rename(tmp_path / "1/cameras (1).txt")
+    assert read_camera(second).positions[-1, 0] == pytest.approx(2)
+
+
+def test_the_command_takes_any_kind_of_clip_and_checks_its_names_first(shared, tmp_path, capsys):
+    out = ["--out", str(tmp_path / "a.tum")]
+    assert main(["camera", "orbit", *out, "--picture", str(tmp_path / "x")]) == 2
+    assert "End its name with .png" in capsys.readouterr().err and not list(tmp_path.iterdir())
+    assert main(["camera", str(shared / "faults/cam.m2ts"), *out]) == 0
+    assert len(read_camera(tmp_path / "a.tum")) == 90
+    for frame in range(3):
+        write_image(tmp_path / f"frames/{frame}.png", torch.zeros(8, 8, 3, dtype=torch.uint8))
+    assert main(["camera", str(tmp_path / "frames"), "--fps", "50", *out]) == 0
+    assert read_camera(tmp_path / "a-2.tum").span == pytest.approx(2 / 50)
 
 
 def test_a_saved_move_is_unchanged(tmp_path):
@@ -138,11 +254,12 @@ def test_the_way_a_file_was_saved_changes_nothing(tmp_path, format, habit):
         (STILL + "1 1e99 0 0 0 0 0 1\n", "too large"),
         (STILL * 2, "Times must rise"),
         ("1 0 0 0 10 20 30 40\n", "ambiguous"),
-        ("t x y z qw qx qy qz\n" + STILL, "line 1"),
+        ("when a b c qw qx qy qz\n" + STILL, "ambiguous. Line 1"),
+        (STILL + "1 1 0 0 0 0 0 1\n1 9 0 0 0 0 0 1\n", "pose 3 is no later"),
+        ("#StructVid:times=1:x\n" + STILL, "line is damaged"),
         ("0 0 0 0 0 0 0 1 900 900\n", "focal lengths"),
         ("0 1 1 .5 .5 0 0 -1 0 0 0 0 1 0 0 0 0 1 0\n", "mirror"),
         ("# StructVid camera 2\n" + STILL, "version 2"),
-        (STILL.encode("utf-16"), "UTF-8"),
         ('{"frames": [{"transform_matrix": 1}]}', "4x4"),
         ('{"frames": []}', "needs `frames`"),
         ("{" * 10, "not valid JSON"),
