@@ -68,7 +68,7 @@ class Plate:
     frames: tuple[int, ...]  # the frame that each row shows
 
     @classmethod
-    def of(cls, cast: Cast, clip: Clip, say: Say) -> "Plate":
+    def of(cls, cast: Cast, clip: Clip, say: Say = lambda _: None) -> "Plate":
         footage = match_footage(cast, clip, say)
         if footage.cast.origin.is_cropped:  # Nobody knows who is in the rest of the picture.
             return cls(footage.clip, footage.cast, tuple(range(len(footage.cast))))

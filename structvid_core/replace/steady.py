@@ -12,8 +12,8 @@ STEP = 32  # a canvas's sides are multiples of this, as SCAIL-2 needs
 WIDEST = 896 / 512  # the shape of its usual canvas
 MARGIN = 0.12  # round each person, in their own heights: room for a character who is larger
 EASE = 0.4  # seconds on each side of a move, over which it starts and stops
-ROOM = 1.15  # how much larger a crop may be made to hold it still, when that loses detail
-STILLNESS_PRICE = 0.5  # a crop twice as large is worth holding still on this times ln 2 more of the frames
+ROOM = 1.15  # how much larger a crop or canvas may be made to hold it still, when that costs detail or time
+STILLNESS_PRICE = 0.25  # per unit of log area: a crop twice as tall must hold still on a third more of the frames
 
 
 def steady_crops(boxes: np.ndarray, frame: Size, fps: float, short_side: int) -> tuple[list[Crop], Size]:
@@ -27,16 +27,20 @@ def steady_crops(boxes: np.ndarray, frame: Size, fps: float, short_side: int) ->
     starts = minimum_filter1d(starts, 2 * ease + 1, axis=0)
     stops = maximum_filter1d(stops, 2 * ease + 1, axis=0)
     needed = (stops - starts).max(0)
-    canvas = _canvas(needed, frame, short_side)
+    visited = stops.max(0) - starts.min(0)
+    cheapest = _canvas(needed, frame, short_side)
+    tightest = _shaped(needed, cheapest)
 
-    tightest = _shaped(needed, canvas)
-    loosest = min(max(ROOM, canvas.width / tightest[0]), max(1, (frame / tightest).min()))
     choices = []
-    for growth in np.geomspace(1, loosest, 8):
-        sides = np.minimum(np.ceil(tightest * growth), frame)
-        corners = _corners(starts, stops, sides, frame, ease)
-        choices.append((stillness(corners) - STILLNESS_PRICE * math.log(growth), corners, sides))
-    _, corners, sides = max(choices, key=lambda choice: choice[0])
+    for growth in np.geomspace(1, max(ROOM, cheapest.width / tightest[0]), 12):
+        roomier = np.minimum(tightest * growth, visited) if growth > 1 else needed
+        canvas = _canvas(roomier, frame, short_side)
+        if max(canvas) <= ROOM * max(cheapest):
+            sides = np.minimum(np.ceil(_shaped(roomier, canvas)), frame)
+            corners = _corners(starts, stops, sides, frame, ease)
+            merit = stillness(corners) - STILLNESS_PRICE * math.log(sides.prod())
+            choices.append((merit, corners, sides, canvas))
+    _, corners, sides, canvas = max(choices, key=lambda choice: choice[0])
     edges = np.concatenate([corners, corners + sides], 1) / [*frame, *frame]
     return [Crop(*row) for row in edges.tolist()], canvas
 

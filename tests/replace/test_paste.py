@@ -136,7 +136,7 @@ def test_the_result_has_the_sources_rate_and_moves_on_every_frame(host, thinned)
     assert (len(after), after.fps, after.size) == (14, 12, WIDE)
 
 
-@pytest.mark.parametrize("size", [Size(512, 512)])
+@pytest.mark.parametrize("size", [Size(512, 512), Size(448, 256), Size(256, 480)])
 def test_a_result_of_another_shape_padded_to_4n_plus_1_is_understood(host, size):
     twice = Twice.staged(3, kind="dance")
 
