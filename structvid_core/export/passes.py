@@ -1,5 +1,6 @@
 """A shot as a compositor takes it: one EXR per frame with colour, depth, normals and mattes, and the camera."""
 
+import math
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sized
@@ -21,6 +22,7 @@ from ..host import Host
 from ..media.clip import Clip
 from ..perceive.mattes.follow import SIZES, cast_mattes, result_mattes
 from ..saving import atomic, check_output, unused
+from ..scene.cast_camera import for_cast
 from ..scene.result import laid_on
 from ..size import Size
 from .exr import exr_sequence
@@ -78,7 +80,9 @@ def save_passes(
                 write(numbers[index], planes)
             host.tick(index + 1, count)
         if camera is not None:
-            _write_cameras(partial, for_clip(camera, len(numbers), fps, size, host.say), numbers)
+            if cast is not None and not _is_the_results(camera, count, size):
+                camera = for_cast(camera, cast, host.say).at(range(len(numbers))).timed(fps)
+            _write_cameras(partial, for_clip(camera, len(numbers), fps, size, host.say), numbers, size)
     return folder
 
 
@@ -124,10 +128,17 @@ def _twice(pictures: Iterator[Tensor]) -> tuple[Iterator[Tensor], Iterator[Tenso
     return noted(), again()
 
 
-def _write_cameras(folder: Path, path: CameraPath, numbers: list[int]) -> None:
+def _is_the_results(camera: CameraPath, count: int, size: Size) -> bool:
+    """A conditioner's camera has the result's frames and shape. Any other is the clip's, and follows the cast."""
+    fx, fy = camera.intrinsics[0, :2].tolist()
+    return len(camera) == count and math.isclose(fx * size.width, fy * size.height, rel_tol=0.03)
+
+
+def _write_cameras(folder: Path, path: CameraPath, numbers: list[int], size: Size) -> None:
     path = path.relative_to(path.to_world[0])
-    write_camera(folder / "camera.tum", path)
-    write_camera(folder / "camera.chan", replace(path, times=torch.tensor(numbers).double(), clock="frames"))
+    write_camera(folder / "camera.tum", path, size=size)
+    numbered = replace(path, times=torch.tensor(numbers).double(), clock="frames")
+    write_camera(folder / "camera.chan", numbered, size=size)
 
 
 def _counted(name: str, items: Iterable[T] | None, count: int) -> Iterator[T | None]:

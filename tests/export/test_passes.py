@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -8,6 +10,7 @@ from support.supersampled import matte_iou, rebuilt_scene
 
 from structvid_core.camera.formats import read_camera
 from structvid_core.camera.moves import parse_moves
+from structvid_core.camera.timing import for_clip
 from structvid_core.cast.cast import Cast
 from structvid_core.errors import InputError
 from structvid_core.export.exr import exr_bytes
@@ -66,6 +69,15 @@ def test_files_and_camera_carry_the_sources_frame_numbers(tmp_path, host):
     assert numbers(folder) == [11, 14, 17]
     rows = [line.split() for line in (folder / "camera.chan").read_text().splitlines() if line[0] != "#"]
     assert [int(row[0]) for row in rows] == [11, 14, 17]
+
+
+def test_the_whole_clips_camera_is_trimmed_with_the_cast(tmp_path, host):
+    whole = for_clip(parse_moves("truck:19"), 20, 30, Size(20, 1))
+    whole = replace(whole, to_world=whole.to_world.clone())
+    whole.to_world[:, 0, 3] = torch.arange(20) ** 2
+    passes = {"cast": diagonal(20).at(range(10, 13)), "camera": whole, "matte_size": None}
+    folder = save_passes(tmp_path / "shot", torch.zeros(3, 1, 20, 3), 3, 30, host, **passes)
+    assert read_camera(folder / "camera.tum").to_world[:, 0, 3].tolist() == pytest.approx([0, 21, 44], abs=0.01)
 
 
 def test_a_wan_models_padding_is_left_out(tmp_path, host):
