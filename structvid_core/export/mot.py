@@ -15,6 +15,7 @@ SLIVER = 0.35  # of their usual area, below which someone at the frame's side is
 
 def mot_text(cast: Cast) -> str:
     """`frame,id,left,top,width,height,1,-1,-1,-1` for each person in the scene. Frames count from 1."""
+    cast = cast.only(cast.people)
     return "".join(
         f"{frame},{person},{left},{top},{right - left},{bottom - top},1,-1,-1,-1\n"
         for frame, people in enumerate(whole_boxes(cast).round().int().tolist(), 1)
@@ -25,29 +26,41 @@ def mot_text(cast: Cast) -> str:
 
 def whole_boxes(cast: Cast) -> Tensor:
     """Like `cast.boxes()`, but someone who passes behind another keeps the size they had before and after."""
-    from torchvision.ops import box_iou
-
     visible = cast.boxes()
     areas = torch.tensor([[np.count_nonzero(mask) for mask in cast.unpacked(f).numpy()] for f in range(len(cast))])
     reach = max(1, round(NEARBY * cast.fps))
     result = visible.clone()
-    for column, (boxes, area) in enumerate(zip(visible.unbind(1), areas.T.float(), strict=True)):
+    for column in range(len(cast.ids)):
         others = visible[:, [other for other in range(len(cast.ids)) if other != column]]
-        share = area / _usual(area, reach)
-        wider = boxes + torch.tensor([-1, -1, 1, 1])
-        beside = torch.tensor([(box_iou(box[None], rest) > 0).any() for box, rest in zip(wider, others, strict=True)])
-        whole = (area > 0) & ((share >= WHOLE) | ~beside)
-        at_side = (boxes[:, 0] <= 1) | (boxes[:, 2] >= cast.size.width - 1)
-        result[at_side & (share < SLIVER), column] = 0
-        known = whole.nonzero().flatten().tolist()
-        for before, after in pairwise(known):
-            for frame in range(before + 1, after if after - before <= 2 * reach else 0):
-                box = boxes[before].lerp(boxes[after], (frame - before) / (after - before))
-                if area[frame]:
-                    result[frame, column] = _moved_over(box, boxes[frame])
-                elif (box_iou(box[None], others[frame]) > 0).any():
-                    result[frame, column] = box
+        result[:, column] = _whole(visible[:, column], areas[:, column].float(), others, reach, cast.size.width)
     return result
+
+
+def _whole(boxes: Tensor, area: Tensor, others: Tensor, reach: int, width: int) -> Tensor:
+    """One person's `boxes` `[F,4]`, given their visible `area` `[F]` and everyone else's boxes `[F,N,4]`."""
+    share = area / _usual(area, reach)
+    at_side = (boxes[:, 0] <= 1) | (boxes[:, 2] >= width - 1)
+    result = boxes * ~(at_side & (share < SLIVER))[:, None]
+
+    wider = boxes + torch.tensor([-1, -1, 1, 1])
+    beside = torch.tensor(list(map(_meets, wider, others)))
+    unhidden = (area > 0) & ((share >= WHOLE) | ~beside)
+    for before, after in pairwise(unhidden.nonzero().flatten().tolist()):
+        if after - before > 2 * reach:
+            continue
+        for frame in range(before + 1, after):
+            box = boxes[before].lerp(boxes[after], (frame - before) / (after - before))
+            if area[frame]:
+                result[frame] = _moved_over(box, boxes[frame])
+            elif _meets(box, others[frame]):
+                result[frame] = box
+    return result
+
+
+def _meets(box: Tensor, others: Tensor) -> bool:
+    from torchvision.ops import box_iou
+
+    return bool((box_iou(box[None], others) > 0).any())
 
 
 def _usual(area: Tensor, reach: int) -> Tensor:

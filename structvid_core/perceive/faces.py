@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from einops import rearrange
 from PIL import Image
 from torch import Tensor
 
@@ -35,8 +36,10 @@ def face_vectors(photo: Tensor, cast: Cast, host: Host, ids: Sequence[int] = ())
     """
     ids = ids or cast.ids
     vectors = torch.zeros(len(ids), WIDTH)
-    crops = {person: crop for person in ids if (crop := aligned_face(photo, cast, cast.index(person))) is not None}
-    if hidden := [person for person in ids if person not in crops]:
+    faces = {person: aligned_face(photo, cast, cast.index(person)) for person in ids if person not in cast.props}
+    crops = {person: face for person, face in faces.items() if face is not None}
+    hidden = [person for person in faces if person not in crops]
+    if hidden:
         host.say(f"No face is seen for {people(hidden)}, so their likeness comes from the photo as a whole.")
     if not crops:
         return vectors
@@ -48,8 +51,9 @@ def face_vectors(photo: Tensor, cast: Cast, host: Host, ids: Sequence[int] = ())
         return vectors
     say_on_cpu("ArcFace", host)
     for person, crop in crops.items():
-        pixels = (crop.movedim(-1, 0)[None] / 127.5 - 1).numpy()  # RGB: InsightFace swaps the BGR that it is given.
-        vectors[ids.index(person)] = torch.from_numpy(network.run(None, {network.get_inputs()[0].name: pixels})[0][0])
+        pixels = (rearrange(crop, "h w c -> 1 c h w") / 127.5 - 1).numpy()  # RGB, as InsightFace feeds it
+        [embeddings] = network.run(None, {network.get_inputs()[0].name: pixels})
+        vectors[ids.index(person)] = torch.from_numpy(embeddings[0])
     return vectors
 
 
@@ -63,10 +67,10 @@ def aligned_face(photo: Tensor, cast: Cast, index: int) -> Tensor | None:
     factor = np.vdot(offsets, points) / np.vdot(offsets, offsets)
     shift = points.mean() - factor * (wanted.mean() + 0.5 + 0.5j)  # The template counts from pixel centres.
     matrix = (factor.real, -factor.imag, shift.real, factor.imag, factor.real, shift.imag)
-    picture = Image.fromarray(photo.numpy())
-    return torch.from_numpy(
-        np.array(picture.transform((SIDE, SIDE), Image.Transform.AFFINE, matrix, Image.Resampling.BILINEAR))
+    face = Image.fromarray(photo.numpy()).transform(
+        (SIDE, SIDE), Image.Transform.AFFINE, matrix, Image.Resampling.BILINEAR
     )
+    return torch.from_numpy(np.array(face))
 
 
 def _five_points(joints: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -47,7 +47,8 @@ def quietly() -> Iterator[None]:
     """Hold back transformers' notes on the age of a published file, which no artist can act on."""
     from transformers.utils import logging
 
-    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    level = logging.get_verbosity()
+    bars = logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
@@ -65,7 +66,7 @@ def uploaded(tensor: Tensor, device: torch.device) -> Tensor:
 
 def network_input(picture: Tensor, size: Size, device: torch.device) -> Tensor:
     """uint8 `[H,W,3]` stretched to `[1,3,h,w]`, with ImageNet's mean and spread taken out."""
-    pixels = uploaded(picture, device)[None].permute(0, 3, 1, 2).float()
+    pixels = uploaded(picture, device)[None].permute(0, 3, 1, 2).float()  # It stays channels last.
     pixels = F.interpolate(pixels, (size.height, size.width), mode="bilinear", antialias=True)
     mean, spread = uploaded(_IMAGENET, device)[..., None, None]
     return (pixels - mean) / spread
@@ -75,7 +76,8 @@ def quick_dtype(device: torch.device) -> torch.dtype:
     """16 bits where the hardware computes in them. Emulated, they are slower than 32."""
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
-    return torch.bfloat16 if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else torch.float32
+    has_bfloat16 = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if has_bfloat16 else torch.float32
 
 
 def computing_in(dtype: torch.dtype, device: torch.device) -> torch.autocast:

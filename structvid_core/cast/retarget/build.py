@@ -1,112 +1,157 @@
-"""How a character's build differs from their dancer's, measured on 2D joints."""
+"""How a character's build differs from their performer's, measured on 2D joints.
+
+A bone looks shorter when it points at the camera, so one photo gives a length only roughly, and the more roughly the
+less its pose is like the performer's. A difference within that noise is taken to be none.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from torch import Tensor
 
 from .. import keypoints as k
+from .joints import SHARES, Joints, Part, height_of
+
+UNKNOWN = 2.0  # the `unlikeness` of a frame with no pose
+LEAST_NOISE = 0.03  # of a length, between two views of one pose
+HEIGHT_NOISE = 0.3  # of a height, for each unit of `_turn`
+NO_TORSO_NOISE = 0.2  # of a length, where only head and shoulders give the scale
+LOPSIDED_NOISE = 0.15  # of a length, at most, where its two sides differ or one is hidden
+NECK_LEVEL = 0.18  # of someone's height, from the top
 
 
-class _Part(NamedTuple):
-    bones: tuple[tuple[int, int], ...]  # the longest counts, being the least foreshortened
-    share: float  # of an adult's height
-    weight: float  # in measuring height; the small ones matter only in close-ups
+class _Limb(NamedTuple):
+    """Parts that are reshaped together or not at all."""
+
+    parts: tuple[Part, ...]
+    noise: float  # of its length, for each unit of `_turn`
     limit: float  # the most it may be reshaped by: widths say more about the way someone faces than about their build
-    factors: tuple[float, ...] = (1,)  # that make its bones comparable
 
 
-_PARTS = {
-    "torso": _Part(((k.NECK, k.RIGHT_HIP), (k.NECK, k.LEFT_HIP)), 0.30, 1, 1.7),
-    "thigh": _Part(((k.RIGHT_HIP, k.RIGHT_KNEE), (k.LEFT_HIP, k.LEFT_KNEE)), 0.24, 1, 1.7),
-    "shin": _Part(((k.RIGHT_KNEE, k.RIGHT_ANKLE), (k.LEFT_KNEE, k.LEFT_ANKLE)), 0.24, 1, 1.7),
-    "neck": _Part(((k.NECK, k.NOSE),), 0.11, 1, 1.7),
-    # Ear to ear from the front, and nose to ear from the side.
-    "head": _Part(
-        ((k.RIGHT_EAR, k.LEFT_EAR), (k.NOSE, k.RIGHT_EAR), (k.NOSE, k.LEFT_EAR)), 0.09, 0.01, 1.5, (1, 1.3, 1.3)
-    ),
-    "shoulder": _Part(((k.NECK, k.RIGHT_SHOULDER), (k.NECK, k.LEFT_SHOULDER)), 0.10, 0.01, 1.2),
-    "arm": _Part(((k.RIGHT_SHOULDER, k.RIGHT_ELBOW), (k.LEFT_SHOULDER, k.LEFT_ELBOW)), 0.17, 0.01, 1.5),
-    "forearm": _Part(((k.RIGHT_ELBOW, k.RIGHT_WRIST), (k.LEFT_ELBOW, k.LEFT_WRIST)), 0.15, 0.01, 1.5),
-}
-_SHARE = np.array([part.share for part in _PARTS.values()])
-_WEIGHT = np.array([part.weight for part in _PARTS.values()])
-_LIMIT = np.array([part.limit for part in _PARTS.values()])
+_LIMBS = (
+    _Limb((Part.TORSO,), 0.3, 1.7),
+    _Limb((Part.THIGH, Part.SHIN), 0.4, 1.7),
+    _Limb((Part.NECK,), 1.0, 1.7),
+    _Limb((Part.HEAD,), 1.0, 1.5),
+    _Limb((Part.SHOULDER,), 1.5, 1.2),
+    _Limb((Part.UPPER_ARM, Part.FOREARM), 1.0, 1.5),
+)
 
 
 @dataclass(frozen=True)
-class Joints:
-    """One person over F frames. Points are complex, x + iy in pixels, so that a product turns and scales."""
+class Gains:
+    """What a performer's height is multiplied by, and what each part is besides."""
 
-    at: np.ndarray  # [F, 134]
-    seen: np.ndarray  # [F, 134] bool
+    height: float
+    proportions: np.ndarray  # [parts]
+
+    def of(self, part: Part | None) -> float:
+        """None stands for what only follows the height, such as hands and feet."""
+        return self.height * (1 if part is None else float(self.proportions[part]))
+
+
+class Stance(NamedTuple):
+    """How tall someone stands in a picture, and at what levels, in pixels."""
+
+    height: float
+    neck: float  # NaN if unseen
+    feet: float
 
     @classmethod
-    def of(cls, keypoints: Tensor) -> "Joints":
-        x, y, score = keypoints.double().numpy().transpose(2, 0, 1)
-        return cls(x + 1j * y, score > k.SEEN)
+    def of(cls, person: Joints, frames: np.ndarray) -> "Stance":
+        necks = np.where(person.seen[:, k.NECK], person.at[:, k.NECK].imag, np.nan)
+        ankles = [k.RIGHT_ANKLE, k.LEFT_ANKLE]
+        lower_ankle = (person.at.imag * person.seen)[:, ankles].max(1)
+        if_upright = necks + SHARES[[Part.TORSO, Part.THIGH, Part.SHIN]].sum() * person.heights()
+        feet = np.where(person.seen[:, ankles].any(1), lower_ankle, if_upright)
+        return cls(*(float(np.median(values[frames])) for values in (person.heights(), necks, feet)))
 
-    def bones(self, ends: Sequence[tuple[int, int]]) -> np.ndarray:
-        """`[F,bones]` from start to end; 0 where either is unseen."""
-        start, end = np.array(ends).T
-        return (self.at[:, end] - self.at[:, start]) * (self.seen[:, end] & self.seen[:, start])
-
-    def lengths(self) -> np.ndarray:
-        """`[F,parts]`; 0 where unseen."""
-        return np.stack([abs(self.bones(part.bones) * part.factors).max(1) for part in _PARTS.values()], 1)
-
-    def heights(self) -> np.ndarray:
-        """`[F]`: how tall they would be in pixels if they stood straight; 0 where unknown."""
-        return _height(self.lengths())
+    @classmethod
+    def of_box(cls, top: float, bottom: float) -> "Stance":
+        return cls(bottom - top, top + NECK_LEVEL * (bottom - top), bottom)
 
 
-def unlikeness(character: Joints, dancer: Joints) -> np.ndarray:
-    """`[F]`, 0 to 2: how far the dancer's pose is from the character's. Like poses are foreshortened alike."""
-    ours, theirs = (one.bones(k.LIMBS) / one.heights().clip(1e-6)[:, None] for one in (character, dancer))
-    apart = abs(ours - theirs).sum(1, where=ours != 0) / abs(ours).sum()
-    return np.where(dancer.heights() > 0, apart.clip(max=1), 2)
+def unlikeness(character: Joints, performer: Joints) -> np.ndarray:
+    """`[F]`, 0 to 1: how far the performer's pose is from the character's. Like poses are foreshortened alike."""
+    ours = character.bones(k.LIMBS) / character.heights().clip(1e-6)[:, None]
+    theirs = performer.bones(k.LIMBS) / performer.heights().clip(1e-6)[:, None]
+    apart = abs(ours - theirs).sum(1, where=ours != 0) / abs(ours).sum().clip(1e-6)
+    return np.where(performer.heights() > 0, apart.clip(max=1), UNKNOWN)
 
 
 def likest(unlike: np.ndarray) -> np.ndarray:
     """The few frames to measure on: more than one where the clip has them, against the estimator's noise."""
-    return np.argsort(unlike, kind="stable")[: min(5, 1 + int((unlike < 2).sum()) // 20)]
+    count = min(5, 1 + int((unlike < UNKNOWN).sum()) // 20)
+    return np.argsort(unlike, kind="stable")[:count]
 
 
-def proportions(character: Joints, dancer: Joints) -> dict[str, float]:
-    """What each part of the dancer must be multiplied by, at equal height. A part that either hides stays as it is."""
-    ours, theirs = character.lengths(), dancer.lengths()[likest(unlikeness(character, dancer))]
+def proportions(character: Joints, performer: Joints) -> np.ndarray:
+    """`[parts]`: what the performer's must be multiplied by, at equal height. One that either hides stays as it is."""
+    frames = likest(unlikeness(character, performer))
+    ours = character.lengths()
+    theirs = performer.lengths()[frames]
     both = (ours > 0) & (theirs > 0)
-    ours, theirs = (lengths * both / _height(lengths * both).clip(1e-6)[:, None] for lengths in (ours, theirs))
+    ours = _at_unit_height(ours * both)
+    theirs = _at_unit_height(theirs * both)
     ratios = np.median(np.where(both, ours / theirs.clip(1e-6), 1), axis=0)
-    return dict(zip(_PARTS, ratios.clip(1 / _LIMIT, _LIMIT).tolist(), strict=True))
+
+    turn = _turn(character, performer, frames)
+    least_noise = LEAST_NOISE if both[:, Part.TORSO].all() else NO_TORSO_NOISE
+    for limb in _LIMBS:
+        parts = list(limb.parts)
+        change = np.log(np.average(ratios[parts], weights=SHARES[parts]))
+        # Where left and right disagree, one is foreshortened and the other may be. It is the shorter that is suspect.
+        suspect = character.lopsidedness()[0] if change < 0 else performer.lopsidedness()[frames].mean(0)
+        noise = least_noise + limb.noise * turn + suspect[parts].clip(max=LOPSIDED_NOISE).mean()
+        is_real = abs(change) > noise
+        ratios[parts] = ratios[parts].clip(1 / limb.limit, limb.limit) if is_real else 1
+    return ratios
 
 
-def statures(group: Sequence[Joints], frames: Sequence[np.ndarray]) -> np.ndarray:
-    """Each person's real height over the group's average, measured on their `frames`.
+def height_noise(character: Joints, performer: Joints, frames: np.ndarray) -> float:
+    """The share by which the heights of the two may seem to differ when they do not."""
+    return LEAST_NOISE + HEIGHT_NOISE * _turn(character, performer, frames)
+
+
+def stature_spread(group: Sequence[Joints], frames: np.ndarray) -> np.ndarray:
+    """`[N]`: by what share each person's stature seems to vary over `frames`, which it cannot really do."""
+    if not len(frames):
+        return np.zeros(len(group))
+    samples = frames[:: 1 + len(frames) // 32, None]
+    measured = np.log([statures([Stance.of(person, frame) for person in group]) for frame in samples])
+    low, high = np.quantile(measured, [0.25, 0.75], axis=0)
+    return high - low
+
+
+def statures(group: Sequence[Stance]) -> np.ndarray:
+    """Each person's real height over the group's average.
 
     Someone smaller whose feet are higher in the picture is farther away: on level ground, size goes with the feet's
     distance below the horizon, which we put at neck height. Distance may explain a difference, but never adds one.
     """
-    pairs = list(zip(group, frames, strict=True))
-    apparent = np.log([np.median(one.heights()[rows]) for one, rows in pairs])
-    apparent -= apparent.mean()
-    if not all(one.seen[rows, k.NECK].all() for one, rows in pairs):
+    heights, necks, feet = np.array(group).T
+    apparent = _centred(np.log(heights))
+    if np.isnan(necks).any():
         return np.exp(apparent)
-    feet = np.array([np.median(_ankle_level(one)[rows]) for one, rows in pairs])
-    horizon = np.mean([np.median(one.at[rows, k.NECK].imag) for one, rows in pairs])
-    nearness = np.log((feet - horizon).clip(1))
-    real = apparent - (nearness - nearness.mean()).clip(apparent.clip(max=0), apparent.clip(min=0))
-    return np.exp(real - real.mean())
+    nearness = _centred(np.log((feet - necks.mean()).clip(1)))
+    explained = nearness.clip(apparent.clip(max=0), apparent.clip(min=0))
+    return np.exp(_centred(apparent - explained))
 
 
-def _ankle_level(one: Joints) -> np.ndarray:
-    """`[F]` y of the lower ankle, or of where it would be on someone who is cut off by the frame."""
-    ankles = [k.RIGHT_ANKLE, k.LEFT_ANKLE]
-    upright = one.at[:, k.NECK].imag + sum(_PARTS[part].share for part in ("torso", "thigh", "shin")) * one.heights()
-    return np.where(one.seen[:, ankles].any(1), (one.at.imag * one.seen)[:, ankles].max(1), upright)
+def _turn(character: Joints, performer: Joints, frames: np.ndarray) -> float:
+    """About how many radians the character's bones are turned from the performer's. Their lengths do not count."""
+    [ours] = character.bones(k.LIMBS)
+    if not ours.any():
+        return 0.0
+    theirs = performer.bones(k.LIMBS)[frames]
+    angles = np.where(theirs != 0, abs(np.angle(theirs * ours.conj())).clip(max=1), 0.5)
+    return float(np.median(angles @ abs(ours)) / abs(ours).sum())
 
 
-def _height(lengths: np.ndarray) -> np.ndarray:
-    return (lengths @ _WEIGHT) / ((lengths > 0) @ (_WEIGHT * _SHARE)).clip(1e-9)
+def _at_unit_height(lengths: np.ndarray) -> np.ndarray:
+    return lengths / height_of(lengths).clip(1e-6)[:, None]
+
+
+def _centred(values: np.ndarray) -> np.ndarray:
+    return values - values.mean()

@@ -3,26 +3,29 @@
 Joints are complex `[F,134]`, x + iy in pixels.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from .. import keypoints as k
-from .build import Joints
+from .build import Gains
+from .joints import Joints, Part
 
 _FEET = {k.LEFT_ANKLE: range(k.FEET.start, k.FEET.start + 3), k.RIGHT_ANKLE: range(k.FEET.start + 3, k.FEET.stop)}
 _HANDS = {k.LEFT_WRIST: range(k.JOINTS)[k.LEFT_HAND], k.RIGHT_WRIST: range(k.JOINTS)[k.RIGHT_HAND]}
 _ENDS = _FEET | _HANDS
-_LIMB_PARTS = ("shoulder",) * 2 + ("arm", "forearm") * 2 + ("torso", "thigh", "shin") * 2 + ("neck",) + ("head",) * 4
+_ARM = (Part.UPPER_ARM, Part.FOREARM)
+_SIDE = (Part.TORSO, Part.THIGH, Part.SHIN)
+_LIMB_PARTS = (Part.SHOULDER, Part.SHOULDER, *_ARM, *_ARM, *_SIDE, *_SIDE, Part.NECK, *[Part.HEAD] * 4)  # of k.LIMBS
 # Parent, child and the part whose gain applies; parents come first.
-_TREE = [
+_TREE: list[tuple[int, int, Part | None]] = [
     *((parent, child, part) for (parent, child), part in zip(k.LIMBS, _LIMB_PARTS, strict=True)),
-    *((k.NOSE, child, "head") for child in range(k.JOINTS)[k.FACE]),
-    *((parent, child, "whole") for parent, children in _ENDS.items() for child in children),
+    *((k.NOSE, child, Part.HEAD) for child in range(k.JOINTS)[k.FACE]),
+    *((parent, child, None) for parent, children in _ENDS.items() for child in children),
 ]
 _TRUNK = [k.NECK, k.RIGHT_HIP, k.LEFT_HIP, k.RIGHT_KNEE, k.LEFT_KNEE]
 
-# In heights of the dancer: a contact counts fully within the first distance, and fades out by the second.
+# In heights of the performer: a contact counts fully within the first distance, and fades out by the second.
 _PLANTED = (0.04, 0.12)
 _TOUCHING = (0.12, 0.16)  # between wrists, which are a hand's length apart when people hold hands
 _NEARING = (0.12, 0.35)
@@ -42,31 +45,41 @@ def filled(person: Joints) -> np.ndarray:
     return at
 
 
-def rebuilt(old: np.ndarray, gains: Mapping[str, float], height: np.ndarray, has_feet: bool) -> np.ndarray:
+def rebuilt(old: np.ndarray, gains: Gains, height: np.ndarray, has_feet: bool) -> np.ndarray:
     """Each bone keeps its direction and is multiplied by its part's gain. The lowest point stays where it was."""
     new = old.copy()
     for parent, child, part in _TREE:
-        new[:, child] = new[:, parent] + gains[part] * (old[:, child] - old[:, parent])
+        new[:, child] = new[:, parent] + gains.of(part) * (old[:, child] - old[:, parent])
     # With the legs out of the picture, a swinging hand would be the lowest point.
     support = list(range(k.FEET.stop)) if has_feet else _TRUNK
     ground = old[:, support].imag.max(1)
     sideways = (old - new)[:, [k.RIGHT_HIP, k.LEFT_HIP]].real.mean(1)
     new += (sideways + 1j * (ground - new[:, support].imag.max(1)))[:, None]
-    for ankle, toes in _FEET.items() if has_feet else ():
-        was, now = (joints[:, [ankle, *toes]].imag.max(1) for joints in (old, new))
-        slide = (old - new)[:, ankle].real.clip(-_STRADDLE * height, _STRADDLE * height)
-        _reach(new, ankle, (slide + 1j * (was - now)) * _contact((ground - was) / height, _PLANTED))
+    if has_feet:
+        _plant_feet(old, new, ground, height)
     return new
+
+
+def _plant_feet(old: np.ndarray, new: np.ndarray, ground: np.ndarray, height: np.ndarray) -> None:
+    """Bend the legs of `new` until a foot that is on the ground in `old` is on the same spot."""
+    for ankle, toes in _FEET.items():
+        old_sole = old[:, [ankle, *toes]].imag.max(1)
+        new_sole = new[:, [ankle, *toes]].imag.max(1)
+        slide = (old - new)[:, ankle].real.clip(-_STRADDLE * height, _STRADDLE * height)
+        planted = _contact((ground - old_sole) / height, _PLANTED)
+        _reach(new, ankle, planted * (slide + 1j * (old_sole - new_sole)))
 
 
 def join_hands(old: np.ndarray, new: np.ndarray, group: Sequence[Joints], heights: np.ndarray, fps: float) -> None:
     """Bend the arms of `new` `[N,F,134]` until wrists that are close in `old` are as close again."""
     hands = [(person, wrist) for person in range(len(group)) for wrist in _HANDS]
-    was, now = (np.stack([joints[person, :, wrist] for person, wrist in hands]) for joints in (old, new))
+    was = np.stack([old[person, :, wrist] for person, wrist in hands])
+    now = np.stack([new[person, :, wrist] for person, wrist in hands])
     size = heights[[person for person, _ in hands]]
     # A held hand is often hidden, so it is enough that its owner is there.
     there = np.stack([group[person].seen.any(1) & group[person].seen[:, wrist].any() for person, wrist in hands])
-    both, apart = there * there[:, None], abs(was - was[:, None]) / np.sqrt(size * size[:, None])
+    both = there * there[:, None]
+    apart = abs(was - was[:, None]) / np.sqrt(size * size[:, None])
     touch = _contact(apart, _TOUCHING) * both
     # Slow hands are led together as they near each other, and quick ones just before. Those that never meet are not.
     slow = np.minimum(_contact(apart, _NEARING), _spread(touch, _SLOW * fps))
@@ -80,8 +93,11 @@ def join_hands(old: np.ndarray, new: np.ndarray, group: Sequence[Joints], height
 def _reach(joints: np.ndarray, end: int, shift: np.ndarray) -> None:
     """Move a wrist or ankle by `shift`. The limb bends or straightens, and stretches as it runs out of reach."""
     root, middle, tip = joints[:, end - 2 : end + 1].T
-    before, after = (np.where(abs(span) < 1e-6, 1e-6, span) for span in (tip - root, tip + shift - root))
-    upper, lower, span = abs(middle - root), abs(tip - middle), abs(after)
+    before = _not_zero(tip - root)
+    after = _not_zero(tip + shift - root)
+    upper = abs(middle - root)
+    lower = abs(tip - middle)
+    span = abs(after)
     bend = (middle - root) * abs(before) / before  # the middle joint, with the limb laid along the x axis
     # An elbow would snap straight over the last of its slack, so the slack is used up only gradually.
     slack = (upper + lower - abs(before)).clip(1e-6)
@@ -95,6 +111,10 @@ def _reach(joints: np.ndarray, end: int, shift: np.ndarray) -> None:
     joints[:, [end, *_ENDS[end]]] += shift[:, None]
 
 
+def _not_zero(vectors: np.ndarray) -> np.ndarray:
+    return np.where(abs(vectors) < 1e-6, 1e-6, vectors)
+
+
 def _contact(distance: np.ndarray, limits: tuple[float, float]) -> np.ndarray:
     return np.interp(distance, limits, (1, 0))
 
@@ -102,9 +122,9 @@ def _contact(distance: np.ndarray, limits: tuple[float, float]) -> np.ndarray:
 def _spread(weights: np.ndarray, frames: float) -> np.ndarray:
     """Weights `[...,F]` that rise to each peak, and fall from it, over at least `frames`."""
     ramp = np.arange(weights.shape[-1]) / frames
-    for _ in ("forwards", "backwards"):
-        weights = (np.maximum.accumulate(weights + ramp, -1) - ramp)[..., ::-1]
-    return weights
+    falling = np.maximum.accumulate(weights + ramp, -1) - ramp
+    backwards = np.maximum.accumulate(falling[..., ::-1] + ramp, -1) - ramp
+    return backwards[..., ::-1]
 
 
 def _bridged(values: np.ndarray, known: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from torch import Tensor
 from ...cast import keypoints as k
 from ...cast.cast import Cast
 from ...cast.masks import pack
-from ...cast.retarget.build import Joints
+from ...cast.retarget.joints import Joints
 from ...host import Host
 from ...media.clip import Clip
 from ...size import Size

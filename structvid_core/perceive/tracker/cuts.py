@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from itertools import pairwise
 
 import torch
+from einops import rearrange
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -12,22 +13,30 @@ SPIKE = 2.5  # a cut changes the picture this many times more than any frame nea
 NEAR = 3
 FLOOR = 0.02  # of full brightness, on average; less is a twitch in a still scene
 USUAL = 0.05  # stands in for the neighbours in a clip of two frames
+SAME_EDGES = 0.9  # correlation of two frames' edges, from which only the light has changed
 
 
 def find_shots(pictures: Iterable[Tensor], tick: Callable[[int], None] = lambda done: None) -> list[range]:
     """The frames of each shot. A flash or a whip pan changes several frames running, and so is no cut."""
     changes: list[float] = []
+    relit: list[bool] = []
     for before, after in pairwise(map(_thumbnail, pictures)):
         changes.append(float((after - before).abs().mean()))
+        relit.append(bool(F.cosine_similarity(_edges(before), _edges(after), 0) > SAME_EDGES))
         tick(len(changes))
     starts = [0]
     for index, change in enumerate(changes):
         nearby = changes[max(0, index - NEAR) : index] + changes[index + 1 : index + 1 + NEAR]
-        if change > max(FLOOR, SPIKE * max(nearby, default=USUAL)):
+        if change > max(FLOOR, SPIKE * max(nearby, default=USUAL)) and not relit[index]:
             starts.append(index + 1)
     return [range(start, stop) for start, stop in pairwise([*starts, len(changes) + 1])]
 
 
+def _edges(thumbnail: Tensor) -> Tensor:
+    return torch.cat([thumbnail.diff(dim=1).flatten(), thumbnail.diff(dim=2).flatten()])
+
+
 def _thumbnail(picture: Tensor) -> Tensor:
     step = max(1, min(picture.shape[:2]) // (4 * THUMBNAIL))
-    return F.adaptive_avg_pool2d(picture[::step, ::step].permute(2, 0, 1).to(torch.float32), THUMBNAIL) / 255
+    sample = rearrange(picture[::step, ::step], "h w c -> c h w") / 255
+    return F.adaptive_avg_pool2d(sample, THUMBNAIL)

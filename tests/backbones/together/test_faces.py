@@ -126,3 +126,9 @@ def test_from_photo_to_frames(equipped, pair):
     assert any("cannot follow a camera path" in line for line in equipped.said)
     frames = list(shoot(model, setup, equipped, Sampling(steps=1)).pictures("rgb", equipped))
     assert chunks == [4, 2] and frames[0].shape == (26, 50, 3)
+
+
+def test_beside_a_gpu_faces_are_read_on_the_cpu_and_that_is_said(equipped, pair, gpu_host):
+    gpu_host.find = equipped.find
+    assert face_vectors(*pair, gpu_host).equal(face_vectors(*pair, equipped))
+    assert gpu_host.said == ["ArcFace cannot use the GPU, so it runs on the CPU."]

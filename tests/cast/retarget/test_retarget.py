@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from structvid_core.cast import keypoints as k
 from structvid_core.cast.retarget.fit import retarget, say_scale
 from structvid_core.errors import InputError
 from structvid_core.size import Size
+from structvid_core.stage.scene import make_scene
 
 TALL_AND_SHORT = cast_of([figure(90, 225, 200, legs=1.15), figure(240, 225, 130, legs=0.8, arms=0.9)])
 ANKLES = [k.RIGHT_ANKLE, k.LEFT_ANKLE]
@@ -43,10 +45,12 @@ def test_the_same_pose_at_another_size_stays_where_it_is():
 def test_people_large_in_the_photo_and_small_in_the_clip_take_the_clips_size_by_a_stated_rule(host):
     reference, driving = standing(80, 240, height=216), standing(100, 200, height=72)
     say_scale(reference, driving, host.say)
-    assert "person 2 fills 90% of the photo's height and will fill 30% of the video's" in host.said[0]
+    assert "character 2 fills 90% of the photo's height and will fill 30% of the result's" in host.said[0]
     assert torch.allclose(retarget(reference, driving, host.say).keypoints, driving.keypoints, atol=0.01)
-    assert "as large in the frame as the dancers" in host.said[1]
-    assert host.said[2:] == [f"Person {p} is 100% of their dancer's height (legs 100%, arms 100%)." for p in (1, 2)]
+    assert "as large in the frame as the performers" in host.said[1]
+    assert host.said[2:] == [
+        f"Character {p} is 100% of their performer's height (legs 100%, arms 100%)." for p in (1, 2)
+    ]
 
 
 def test_a_tall_and_a_short_character_keep_their_builds_and_masks_follow():
@@ -141,5 +145,50 @@ def test_any_scatter_of_joints_gives_finite_poses(seed, share):
     driving = standing(90, 230, frames=2)
     driving.keypoints[..., :2] = (torch.rand(2, 2, 134, 2, generator=rng) * 4).round() * 60
     driving.keypoints[..., 2] = torch.rand(2, 2, 134, generator=rng) < share
-    driving.keypoints[0, 0, [k.NECK, k.NOSE]] = torch.tensor([[90.0, 100, 1], [90, 80, 1]])
+    driving.keypoints[0, 0, [k.NECK, k.NOSE]] = torch.tensor([[90.0, 105, 1], [90, 85, 1]])
     assert fitted(TALL_AND_SHORT, driving).keypoints.isfinite().all()
+
+
+def arms_said(reference, driving):
+    said = []
+    retarget(reference, driving, said.append)
+    return [int(arms) for arms in re.findall(r"arms (\d+)%", " ".join(said))]
+
+
+def test_the_same_figures_in_other_poses_keep_their_arms():
+    scenes = [make_scene(seed) for seed in range(20)]
+    arms = [each for scene in scenes for each in arms_said(scene.reference.cast, scene.clip.cast)]
+    assert len(arms) == 40 and sum(abs(each - 100) < 5 for each in arms) >= 38
+
+
+@pytest.mark.parametrize("hip_level", [232, 262])
+def test_hips_that_are_guessed_at_or_below_the_photos_edge_are_not_measured(hip_level):
+    photo = cast_of([figure(160, 560, 560)])
+    photo.keypoints[photo.keypoints[..., 1] > 300] = 0
+    photo.keypoints[0, 0, [k.RIGHT_HIP, k.LEFT_HIP], 1] = hip_level  # They are at 291.
+    assert arms_said(photo, standing(160)) == [100]
+
+
+def test_a_character_with_no_pose_is_scaled_by_their_box(host):
+    photo = cast_of([figure(90, 225, 200), figure(240, 225, 120)])
+    photo.keypoints[:, 1] = 0
+    _, top, _, bottom = retarget(photo, standing(90, 230, height=130), host.say).boxes()[0].T
+    assert float((bottom - top)[1] / (bottom - top)[0]) == pytest.approx(0.6, abs=0.05)
+    assert "Character 2 has no pose, so they are scaled by their box." in host.said
+
+
+def test_a_prop_is_left_alone_and_everyone_is_remembered_where_they_were(host):
+    driving = standing(90, 230, 160).with_props({3: "ball"})
+    say_scale(TALL_AND_SHORT, driving, host.say)
+    result = retarget(TALL_AND_SHORT, driving, host.say)
+    assert same(result.only([3]), driving.only([3])) and result.props == {3: "ball"}
+    assert same(result.where_filmed(), driving) and not same(result, driving)
+    assert not any(" 3" in re.sub(r"\d+%", "", line) for line in host.said)
+
+
+@pytest.mark.parametrize("place", [1e30, float("nan"), float("-inf")])
+def test_a_joint_at_no_possible_place_gives_one_message(place):
+    driving = standing(90, 230, frames=3)
+    driving.keypoints[2, 1, k.LEFT_WRIST, 0] = place
+    with pytest.raises(InputError, match="On frame 2 of the clip, person 2 has a joint far outside"):
+        fitted(TALL_AND_SHORT, driving)

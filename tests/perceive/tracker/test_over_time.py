@@ -1,17 +1,23 @@
-"""The parts that need no network: clicks as text, cuts, smoothing, colours and MOT boxes."""
+"""The parts that need no network: clicks as text, cuts, numbering, smoothing, colours and MOT boxes."""
 
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.nn import functional as F
 
 from structvid_core.cast.cast import Cast
 from structvid_core.cast.clicks import Click, parse_clicks
 from structvid_core.cast.smooth import smooth
 from structvid_core.errors import InputError
 from structvid_core.export.mot import mot_text
+from structvid_core.media.video import open_clip
 from structvid_core.perceive.tracker.appearance import colours
 from structvid_core.perceive.tracker.cuts import find_shots
+from structvid_core.perceive.tracker.numbering import numbered
+from structvid_core.perceive.tracker.regions import enlarged
+from structvid_core.perceive.tracker.tracks import Track
+from structvid_core.size import Size
 
 
 def test_clicks_are_read_as_people_type_them():
@@ -53,6 +59,47 @@ def test_only_a_lone_jump_is_a_cut(levels, starts):
     shots = find_shots(torch.full((48, 64, 3), level, dtype=torch.uint8) for level in levels)
     assert [shot.start for shot in shots] == starts
     assert [frame for shot in shots for frame in shot] == list(range(len(levels)))
+
+
+def test_a_flare_that_goes_out_is_no_cut(shared):
+    clip = open_clip(shared / "clips/park-entry/video.mp4")
+    assert find_shots(clip.frames(range(170, 178))) == [range(8)]
+
+
+def standing(*edges, frames=range(10), is_person=True):
+    """A track whose mask is one box, in a 200x100 frame."""
+    left, top, right, bottom = edges
+    track = Track(Size(200, 100), is_person=is_person)
+    mask = torch.zeros(100, 200, dtype=torch.bool)
+    mask[top:bottom, left:right] = True
+    for frame in frames:
+        track.put(frame, mask)
+    return track
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        standing(40, 30, 48, 55),  # far away
+        standing(0, 5, 22, 100),  # as large as the leads, but half out of the frame
+        standing(30, 10, 55, 90, frames=[0]),  # passing by
+        standing(30, 10, 55, 90, is_person=False),  # a dog, say
+    ],
+)
+def test_the_leads_come_first_and_from_left_to_right(extra):
+    left, right = standing(70, 20, 92, 90), standing(110, 10, 140, 95)
+    assert numbered([right, extra, left]) == {1: left, 2: right, 3: extra}
+
+
+@given(st.integers(0, 10**6), st.integers(16, 90), st.integers(16, 90))
+def test_enlarging_only_round_each_mask_gives_what_enlarging_all_would(seed, width, height):
+    rng = torch.Generator().manual_seed(seed)
+    logits = torch.full((2, 16, 16), -5.0)
+    logits[0, :7, 3:9] = torch.rand(7, 6, generator=rng) * 6 - 1
+    logits[1, 4:, 6:] = torch.rand(12, 10, generator=rng) * 6 - 1
+    large = F.interpolate(logits[None], (height, width), mode="bilinear")[0]
+    expected = (large > 0) & (large == large.amax(0))
+    assert (torch.stack(enlarged(logits, Size(width, height))) != expected).sum() <= 1
 
 
 def walking(x):
