@@ -39,7 +39,7 @@ def stand_in(
     framing = framing or Framing.stretch(driving.size, canvas)
     zoom = framing.scaled.height / framing.source.height
     characters = _characters(reference)
-    places = {}
+    places = []
     for person in left_to_right(driving):
         character = _character(characters, person)
         performer = _in_full_view(driving, person)
@@ -48,8 +48,8 @@ def stand_in(
         _, head, _, feet = (framing.top + zoom * edge for edge in performer.box)
         top = feet - cutout.size.height if character.shows_feet and performer.shows_feet else head
         middle = framing.left + _first_seen(driving, person).middle * framing.scaled.width / framing.source.width
-        places[person] = _Place(cutout.at(0, max(0, top)), middle)
-    cutouts = _side_by_side(list(places.values()), canvas.width)
+        places.append(_Place(cutout.at(0, max(0, top)), middle))
+    cutouts = _side_by_side(places, canvas.width)
     return pasted(background, [cutouts[person] for person in driving.ids if person in cutouts], driving.fps)
 
 
@@ -88,6 +88,11 @@ def left_to_right(cast: Cast) -> list[int]:
     return sorted(seen, key=lambda person: _first_seen(cast, person).middle)
 
 
+def half_hidden(reference: Cast) -> list[int]:
+    """Those whose lower part is behind someone else, so that their cutouts lack it."""
+    return [person for person, one in _characters(reference).items() if one.ends_behind_another and not one.shows_feet]
+
+
 @dataclass(frozen=True)
 class _Place:
     """A cutout at the right height, and where its centre of mass should be."""
@@ -101,6 +106,9 @@ def _side_by_side(places: Sequence[_Place], width: int) -> dict[int, Cutout]:
     figures = [Figure(place.cutout.alpha >= place.cutout.alpha.max() / 2, place.cutout.keypoints) for place in places]
     halves = np.array([figure.breadth / 2 for figure in figures])
     gaps = np.append(halves, 0) + np.append(0, halves)  # before, between and after them
+    # The two at the ends keep their arms in the picture too, where there is room.
+    arms = np.array([figures[0].middle, places[-1].cutout.size.width - figures[-1].middle]) - gaps[[0, -1]]
+    gaps[[0, -1]] += arms.clip(0, max(0, width - gaps.sum()) / 2)
     gaps *= min(1, width / gaps.sum())
     # With the gaps taken out, the middles must merely not fall. Pushing from each side in turn shares the move.
     offsets = gaps.cumsum()[:-1]
@@ -117,12 +125,11 @@ def _side_by_side(places: Sequence[_Place], width: int) -> dict[int, Cutout]:
 def _characters(reference: Cast) -> dict[int, Figure]:
     """Where masks overlap, the pixels show whoever is in front. Someone wholly covered keeps their own mask."""
     masks = reference.unpacked(0)
+    visible = exclusive(masks)
     return {
-        person: Figure(own if own.any() else mask, keypoints)
-        for person, mask, own, keypoints in zip(
-            reference.ids, masks, exclusive(masks), reference.keypoints[0], strict=True
-        )
-        if mask.any()
+        person: Figure.among(visible if visible[index].any() else masks, index, reference.keypoints[0, index])
+        for index, person in enumerate(reference.ids)
+        if masks[index].any()
     }
 
 
@@ -136,7 +143,7 @@ def _character(characters: dict[int, Figure], person: int) -> Figure:
 
 def _figure(cast: Cast, person: int, frame: int) -> Figure:
     column = cast.index(person)
-    return Figure(cast.unpacked(frame)[column], cast.keypoints[frame, column])
+    return Figure.among(cast.unpacked(frame), column, cast.keypoints[frame, column])
 
 
 def _first_frame(cast: Cast, person: int) -> int:

@@ -16,6 +16,8 @@ _SIDES = (
     [joint.NECK, joint.RIGHT_HIP, joint.RIGHT_KNEE, joint.RIGHT_ANKLE],
 )
 _ALIKE = 1.3  # build and gesture explain a difference up to this; a greater one is a bust or a crouch
+_FOLDED = 1.15  # times their height: a body as long as this is bent
+_JUST_UNDER = 0.04  # of a person's height
 _LOWER_EDGE = 0.99  # of the picture's height; a mask often stops a row or two short of it
 
 
@@ -25,6 +27,12 @@ class Figure:
 
     mask: Tensor  # bool [H,W], not empty
     keypoints: Tensor  # [134,3]
+    others: Tensor | None = None  # bool [H,W]: everyone else
+
+    @classmethod
+    def among(cls, masks: Tensor, index: int, keypoints: Tensor) -> "Figure":
+        """One of the people of bool `[N,H,W]`."""
+        return cls(masks[index], keypoints, masks.any(0) & ~masks[index])
 
     @property
     def box(self) -> list[int]:
@@ -51,10 +59,27 @@ class Figure:
     def shows_feet(self) -> bool:
         if sections := self.sections():
             return len(sections) == len(_SIDES[0])
-        return self.box[3] < _LOWER_EDGE * len(self.mask)
+        return self.box[3] < _LOWER_EDGE * len(self.mask) and not self.ends_behind_another
+
+    @property
+    def ends_behind_another(self) -> bool:
+        """Whether someone else lies just under their lowest part."""
+        if self.others is None:
+            return False
+        bottom = self.box[3]
+        reach = 1 + round(_JUST_UNDER * self.height)
+        lowest = self.mask[max(0, bottom - reach) : bottom].any(0)
+        return bool(self.others[bottom : bottom + reach, lowest].any())
+
+    @property
+    def is_at_full_height(self) -> bool:
+        return self.shows_feet and sum(self.sections()) < _FOLDED * self.height
 
     def sections(self) -> list[float]:
         """The lengths from crown to neck, to hips, to knees and to ankles, as far down as they are in view."""
+        hips = self.keypoints[[joint.LEFT_HIP, joint.RIGHT_HIP]]
+        if ((hips[:, 2] > joint.SEEN) & (hips[:, 1] < self.keypoints[joint.NECK, 1])).any():
+            return []  # Upside down, which is more often the pose model's mistake than a handstand.
         sides = []
         for side in _SIDES:
             in_view = takewhile(lambda point: point[2] > joint.SEEN and point[1] < len(self.mask), self.keypoints[side])
@@ -68,29 +93,25 @@ class Figure:
         return float(distance_transform_edt(np.pad(self.mask[top:bottom, left:right].numpy(), 1)).max())
 
     def _crown(self) -> Tensor:
-        """The top of the mask above the nose, so that a raised hand does not count."""
-        head = joint.NOSE if self.keypoints[joint.NOSE, 2] > joint.SEEN else joint.NECK
-        left, top, right, _ = self.box
-        column = int(self.keypoints[head, 0].clamp(left, right - 1))
-        rows = self.mask[:, column].nonzero()
-        return torch.tensor([column, int(rows[0]) if len(rows) else top], dtype=torch.float32)
+        """The top of the mask above the face, so that a raised hand does not count."""
+        neck = self.keypoints[joint.NECK, :2]
+        face = self.keypoints[joint.NOSE, :2] if self.keypoints[joint.NOSE, 2] > joint.SEEN else neck
+        reach = max(1, torch.dist(face, neck) / 2)
+        near_face = (torch.arange(self.mask.shape[1]) - face[0]).abs() <= reach
+        rows = self.mask[:, near_face].any(1).nonzero()[:1, 0].tolist()
+        return torch.tensor([face[0], min([face[1], *rows])])
 
 
 def matching_scale(character: Figure, performer: Figure) -> float:
     """Makes them equally tall, unless their bodies show that one is a bust, or crouches."""
     by_height = performer.height / character.height
-    by_body = _body_scale(character, performer) or by_height
-    return by_height if 1 / _ALIKE < by_body / by_height < _ALIKE else by_body
-
-
-def _body_scale(character: Figure, performer: Figure) -> float | None:
-    """From what both of them show. None where only their heights can be compared."""
     shared = list(zip(character.sections(), performer.sections(), strict=False))
     if shared:
-        return sum(theirs for _, theirs in shared) / max(1, sum(ours for ours, _ in shared))
-    if character.shows_feet and performer.shows_feet:
-        return None
-    by_girth = performer.girth() / character.girth()
-    # Only someone whom the picture cuts off can be a bust. Anyone else who is stocky is built so.
-    stockier = character if by_girth * character.height < performer.height else performer
-    return None if stockier.shows_feet else by_girth
+        by_body = sum(theirs for _, theirs in shared) / max(1, sum(ours for ours, _ in shared))
+    else:
+        by_body = performer.girth() / character.girth()
+    # Someone who is seen whole and upright is stocky by build, or because the other's joints are wrong.
+    stockier = performer if by_body > by_height else character
+    if stockier.is_at_full_height or 1 / _ALIKE < by_body / by_height < _ALIKE:
+        return by_height
+    return by_body

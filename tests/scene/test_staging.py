@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from support.figures import SIZE, cast_of, figure, filmed, standing
 
 from structvid_core.cast import keypoints as k
-from structvid_core.scene.staging import left_to_right, rearranged, stand_in
+from structvid_core.cast.cast import Cast
+from structvid_core.scene.staging import half_hidden, left_to_right, rearranged, stand_in
 from structvid_core.size import Size
 
 BLACK = torch.zeros(SIZE.height, SIZE.width, 3, dtype=torch.uint8)
@@ -30,7 +31,7 @@ def clothes(picture, cast):
     return [picture[mask].median(0).values.tolist() for mask in cast.unpacked(0)]
 
 
-@given(st.permutations([40, 120, 200, 280]), st.lists(st.integers(50, 170), min_size=4, max_size=4), st.booleans())
+@given(st.permutations([55, 125, 195, 265]), st.lists(st.integers(50, 170), min_size=4, max_size=4), st.booleans())
 def test_characters_stand_where_their_performers_do_and_as_tall(places, sizes, posed):
     reference = standing(40, 120, 200, 280)
     driving = cast_of([figure(x, 50 + size, size) for x, size in zip(places, sizes, strict=True)])
@@ -55,6 +56,24 @@ def test_a_bust_is_not_scaled_to_a_whole_body_nor_a_body_to_a_bust(posed):
         _, staged = stand_in(filmed(reference)[0], reference, driving if posed else unposed(driving), BLACK)
         assert shoulders(staged) == pytest.approx(shoulders(driving), rel=0.1 if posed else 0.15)
         assert float(staged.boxes()[0, 0, 1]) == pytest.approx(float(driving.boxes()[0, 0, 1]), abs=2)
+
+
+def test_a_character_who_stands_behind_another_is_a_bust():
+    reference = cast_of([figure(160, 200, 190)])
+    masks = torch.zeros(1, 2, SIZE.height, SIZE.width, dtype=torch.bool)
+    masks[0, 0] = reference.unpacked(0)[0]
+    masks[0, 1, 110:230, 100:220] = True
+    crowd = Cast.from_masks(masks, 8)
+    _, staged = stand_in(BLACK, crowd, unposed(standing(160, height=190)), BLACK)
+    assert half_hidden(crowd) == [1]
+    assert heights(staged) == pytest.approx([100], rel=0.15)
+
+
+def test_a_pose_that_is_upside_down_is_not_believed():
+    driving = standing(160)
+    wrong = replace(driving, keypoints=driving.keypoints * torch.tensor([1, -1, 1]) + torch.tensor([0, 290, 0]))
+    _, staged = stand_in(BLACK, standing(80, height=190), wrong, BLACK)
+    assert heights(staged) == pytest.approx(heights(driving), abs=2)
 
 
 def test_a_character_does_not_shrink_to_a_performer_who_does_the_splits():
