@@ -4,9 +4,11 @@ from colorsys import hsv_to_rgb
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 import torch
+from einops import rearrange
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 from torch import Tensor
@@ -19,27 +21,38 @@ from ..size import Size
 class Style:
     """Widths are in pixels of a canvas that is drawn large and then shrunk."""
 
-    long_side: int = 0  # of the canvas; or
-    short_side: int = 0
+    long_side: int = 0  # of the canvas
+    short_side: int = 0  # of the canvas, where the long side is not given
     limb: int = 5  # half of its width
     degrees: int = 1  # between the corners of a limb's outline
     dot: int = 4
+    hand_dot: int = 4
     face_dot: int = 3
-    hands_and_face: bool = True
-    feet: bool = False
+    thin_lines: bool = False  # fingers and toes are one pixel wide, not two
+    hands: bool = True
+    face: bool = True
+    feet: Literal["none", "toes", "limbs"] = "none"  # a line to each toe and heel, or one limb for each foot
     dimmed: bool = False  # by confidence, which also lifts the threshold from hands and face
     swapped: bool = False  # red for blue
     shrink: Image.Resampling | None = Image.Resampling.LANCZOS  # None: bilinear with no antialiasing
 
 
 STYLES = {
-    "camanimate": Style(long_side=1920, feet=True, swapped=True),
+    "camanimate": Style(long_side=1920, feet="toes", swapped=True),
     "stableanimator": Style(short_side=2160, limb=4, dimmed=True, shrink=None),
-    "bold": Style(long_side=192, limb=3, degrees=15, dot=2, hands_and_face=False, shrink=Image.Resampling.BOX),
+    "bold": Style(long_side=192, limb=3, degrees=15, dot=2, hands=False, face=False, shrink=Image.Resampling.BOX),
 }
 
 _FINGERS = [(0 if joint % 4 == 1 else joint - 1, joint) for joint in range(1, 21)]
 _TOES = [(LEFT_ANKLE if toe < 3 else RIGHT_ANKLE, FEET.start + toe) for toe in range(6)]
+_FOOT_COLOURS = ((200, 200, 0), (100, 100, 0))  # with which Wan Animate continues OpenPose's eighteen
+
+
+def wan_animate_style(canvas: Size) -> Style:
+    """The widths of its preprocessor, which draws at the video's own size."""
+    limb = max(1, min(canvas) // 200 - 1)
+    finger = max(1, limb // 2)
+    return Style(limb=limb, dot=limb, hand_dot=finger, thin_lines=finger == 1, face=False, feet="limbs")
 
 
 def draw_skeletons(keypoints: Tensor, source: Size, size: Size, style: str = "camanimate") -> Tensor:
@@ -51,32 +64,46 @@ def draw_skeletons(keypoints: Tensor, source: Size, size: Size, style: str = "ca
     picture = paint(keypoints.double().numpy() * stretch, canvas, look)
     if look.shrink is not None:
         return torch.from_numpy(np.array(picture.resize(size, look.shrink)))
-    planes = torch.from_numpy(np.array(picture))[None].movedim(-1, 1)
-    return torch.nn.functional.interpolate(planes, size[::-1], mode="bilinear")[0].movedim(0, -1)
+    planes = rearrange(torch.from_numpy(np.array(picture))[None], "1 H W C -> 1 C H W")
+    shrunk = torch.nn.functional.interpolate(planes, (size.height, size.width), mode="bilinear")
+    return rearrange(shrunk, "1 C H W -> H W C")
 
 
 def paint(people: NDArray, canvas: Size, style: Style) -> Image.Image:
     """People `[N,134,3]` in pixels of the canvas. Each part is drawn for everyone before the next part."""
     pen = _Pen(canvas, style)
-    for index, ends in enumerate(LIMBS):
-        for start, end in people[:, ends].tolist():
-            pen.limb(start, end, _hue(index / 18))
-    for index, joints in enumerate(people[:, BODY].swapaxes(0, 1).tolist()):
-        for joint in joints:
-            if joint[2] > SEEN:
-                pen.dot(joint, style.dot, _hue(index / 18))
-    if style.hands_and_face:
+    _draw_bodies(pen, people)
+    if style.hands:
         for hand in [*people[:, LEFT_HAND].tolist(), *people[:, RIGHT_HAND].tolist()]:
             for index, (start, end) in enumerate(_FINGERS):
                 pen.line(hand[start], hand[end], _hue(index / 20))
-            pen.marks(hand, style.dot, (0, 0, 255))
+            pen.marks(hand, style.hand_dot, (0, 0, 255))
+    if style.face:
         pen.marks(people[:, FACE].reshape(-1, 3).tolist(), style.face_dot, (255, 255, 255))
-    if style.feet:
+    if style.feet == "toes":
         for person in people.tolist():
             for index, (start, end) in enumerate(_TOES):
                 pen.line(person[start], person[end], _hue(index / 6), skip=0.1)
             pen.marks(person[FEET], style.dot, (0, 255, 0))
     return pen.picture
+
+
+def _draw_bodies(pen: "_Pen", people: NDArray) -> None:
+    """Limbs and joints take the colours of one list, each in their own order."""
+    joints = people[:, BODY]
+    limbs = list(LIMBS)
+    if pen.style.feet == "limbs":
+        toes = rearrange(people[:, FEET], "N (side point) C -> N side point C", side=2)[:, :, :2]
+        joints = np.concatenate([joints, toes.mean(2)], 1)
+        limbs += [(LEFT_ANKLE, BODY.stop), (RIGHT_ANKLE, BODY.stop + 1)]
+    colours = [*(_hue(index / 18) for index in range(18)), *_FOOT_COLOURS]
+    for ends, colour in zip(limbs, colours, strict=False):
+        for start, end in joints[:, ends].tolist():
+            pen.limb(start, end, colour)
+    for points, colour in zip(rearrange(joints, "N K C -> K N C").tolist(), colours, strict=False):
+        for point in points:
+            if point[2] > SEEN:
+                pen.dot(point, pen.style.dot, colour)
 
 
 Point = list[float]  # x, y, score
@@ -129,12 +156,18 @@ class _Pen:
     def line(self, start: Point, end: Point, colour: Colour, skip: float = 0) -> None:
         if not (self.shows(start) and self.shows(end)):
             return
-        (x, y), (to_x, to_y) = map(int, start[:2]), map(int, end[:2])
-        first, last = complex(int(x + skip * (to_x - x)), int(y + skip * (to_y - y))), complex(to_x, to_y)
+        origin = complex(int(start[0]), int(start[1]))
+        last = complex(int(end[0]), int(end[1]))
+        skipped = origin + skip * (last - origin)
+        first = complex(int(skipped.real), int(skipped.imag))
+        ink = self.ink(colour, start[2] * end[2])
+        if self.style.thin_lines:
+            self.draw.line([first.real, first.imag, last.real, last.imag], ink)
+            return
         side = 1j * (last - first) / (abs(last - first) or 1)
         corners = [first + side, first - side, last - side, last + side]
         outline = np.concatenate([_walk(*edge) for edge in pairwise([*corners, corners[0]])])
-        self.fill(outline, self.ink(colour, start[2] * end[2]))
+        self.fill(outline, ink)
         for tip in (first, last):
             self.dot([tip.real, tip.imag, start[2] * end[2]], 1, colour)
 
