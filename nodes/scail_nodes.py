@@ -1,21 +1,159 @@
 """The SCAIL-2 Sampler: ComfyUI's own conditioning, sampler and decoder, run a segment at a time."""
 
-from fractions import Fraction
+import os
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 import comfy.samplers
-from comfy_api.latest import Input, InputImpl, Types, io
+import folder_paths
+import torch
+from comfy_api.latest import io
+from comfy_execution.utils import get_executing_context
+from server import PromptServer
 from torch import Tensor
 
 import nodes as stock
 
 from ..structvid_core.errors import InputError
-from ..structvid_core.pipeline.passes import stacked
-from ..structvid_core.wan.scail import ANCHOR, SEGMENT, chained, segment_starts
-from ..structvid_core.wan.shot import WanShot
+from ..structvid_core.host import Host
+from ..structvid_core.media.limits import FRAMES as MOST_FRAMES
+from ..structvid_core.saving import check_output
+from ..structvid_core.wan.digest import digest
+from ..structvid_core.wan.plan import crowd_warning, summary
+from ..structvid_core.wan.render import Pass, Rendering, Step, parse_redo, plan_steps
+from ..structvid_core.wan.scail import ScailJob
+from ..structvid_core.wan.segments import ANCHOR, LENGTH, check_length
+from ..structvid_core.wan.store import LIMIT, SegmentStore
+from .connected import connected_outputs
 from .host import ComfyHost
 from .memory import check_memory
-from .wan_nodes import CATEGORY, SCAIL_SHOT, scail_inputs
+from .plan import Planned
+from .recipe import recipe_of
+from .sockets import CAST
+from .video import ClipVideo
+from .wan_nodes import CATEGORY, SCAIL_SHOT, batch
+
+VIDEO, FRAMES, RESULT_CAST = OUTPUTS = range(3)
+STORE = "structvid/segments"  # in the output folder
+_LIMIT_VARIABLE = "STRUCTVID_SEGMENTS_GB"
+_WORKING_COPIES = 5  # of a segment, as floats
+
+
+@dataclass(frozen=True)
+class _Sampling:
+    """The arguments of ComfyUI's sampler, between the seed and the conditioning."""
+
+    steps: int
+    cfg: float
+    sampler_name: str
+    scheduler: str
+
+
+@dataclass(frozen=True)
+class _StockGenerator:
+    """One pass through ComfyUI's own nodes."""
+
+    model: Any
+    vae: Any
+    positive: Any
+    negative: Any
+    clip_vision: Any
+    clip_vision_output: Any
+    pose_strength: float
+    sampling: _Sampling
+    sources: str  # a digest of the nodes and files that made the models
+
+    @property
+    def recipe(self) -> str:
+        seen = self.clip_vision_output and vars(self.clip_vision_output)
+        return digest([self.sources, self.positive, self.negative, seen, self.pose_strength, self.sampling])
+
+    def __call__(self, shown: Pass) -> Tensor:
+        positive, negative, latent = self._conditioned(shown)
+        if shown.after is not None:
+            self._pin_end(latent, shown.after)
+        sampling = vars(self.sampling)
+        (made,) = stock.common_ksampler(
+            self.model, shown.seed, **sampling, positive=positive, negative=negative, latent=latent
+        )
+        (frames,) = stock.VAEDecode().decode(self.vae, made)
+        return frames
+
+    def _conditioned(self, shown: Pass) -> tuple[Any, Any, dict[str, Tensor]]:
+        references = shown.references / 255
+        seen = self.clip_vision_output
+        if self.clip_vision is not None:
+            seen = self.clip_vision.encode_image(references[:1], crop=False)
+        length, height, width, _ = shown.pictures.shape
+        output = stock.NODE_CLASS_MAPPINGS["WanSCAILToVideo"].execute(
+            positive=self.positive,
+            negative=self.negative,
+            vae=self.vae,
+            width=width,
+            height=height,
+            length=length,
+            batch_size=1,
+            pose_video=shown.pictures / 255,
+            pose_video_mask=shown.masks / 255,
+            pose_strength=self.pose_strength,
+            pose_start=0.0,
+            pose_end=1.0,
+            replacement_mode=shown.replace,
+            reference_image=references,
+            reference_image_mask=shown.reference_masks / 255,
+            clip_vision_output=seen,
+            video_frame_offset=0,
+            previous_frame_count=ANCHOR,
+            previous_frames=shown.before,
+        )
+        positive, negative, latent, _ = output.args
+        return positive, negative, latent
+
+    def _pin_end(self, latent: dict[str, Tensor], after: Tensor) -> None:
+        """Holds the last latent to these four frames, as the stock node holds the first two to the anchor."""
+        samples = latent["samples"]
+        # The VAE looks back, so it is led in with a still of the first: the frames being redone must not leak.
+        led_in = torch.cat([after[:1].expand(ANCHOR, -1, -1, -1), after])
+        samples[:, :, -1] = self.vae.encode(led_in)[:, :, -1]
+        latent.setdefault("noise_mask", torch.ones_like(samples[:, :1]))[:, :, -1] = 0
+
+
+class _Results:
+    """The results that ComfyUI has cached. They are read from the store, which may lose them."""
+
+    def __init__(self) -> None:
+        self.cached: WeakSet[Rendering] = WeakSet()
+        self._losses = 0
+
+    def losses(self) -> int:
+        for rendering in [rendering for rendering in self.cached if not rendering.is_whole()]:
+            self.cached.discard(rendering)
+            self._losses += 1
+        return self._losses
+
+
+_results = _Results()
+
+
+@lru_cache(maxsize=1)
+def _store_for(prompt_id: str) -> SegmentStore:
+    """One for each press of Run, so that one group's segments never push out another's."""
+    return SegmentStore(_store_folder(), _store_limit())
+
+
+def _store_folder() -> Path:
+    return Path(folder_paths.get_output_directory(), STORE)
+
+
+def _store_limit() -> int:
+    gigabytes = os.environ.get(_LIMIT_VARIABLE)
+    try:
+        return round(float(gigabytes) * 1e9) if gigabytes else LIMIT
+    except (ValueError, OverflowError) as error:
+        raise InputError(f"{_LIMIT_VARIABLE} is {gigabytes!r}. Set it to a number of gigabytes, such as 50.") from error
 
 
 class ScailSampler(io.ComfyNode):
@@ -26,80 +164,162 @@ class ScailSampler(io.ComfyNode):
             node_id="StructVidScailSampler",
             display_name="SCAIL-2 Sampler",
             category=CATEGORY,
-            description="Runs SCAIL-2 over a clip of any length, with each dancer in one colour throughout.",
+            description="Runs SCAIL-2 over a clip of any length. It resumes after a crash, and redoes chosen frames.",
             inputs=[
                 io.Model.Input("model", tooltip="A SCAIL-2 model."),
-                io.Conditioning.Input("positive", tooltip="A description of the finished video."),
+                io.Conditioning.Input("positive", tooltip="A long, detailed description of the finished video."),
                 io.Conditioning.Input("negative", tooltip="What to avoid. It has no effect at a cfg of 1."),
                 io.Vae.Input("vae", tooltip="The Wan 2.1 VAE."),
                 SCAIL_SHOT.Input("shot", tooltip="From Cast To Wan."),
                 io.Int.Input(
-                    "seed", default=0, min=0, max=2**64 - 1, control_after_generate=True, tooltip="Picks the noise."
+                    "seed",
+                    default=0,
+                    min=0,
+                    max=2**64 - 1,
+                    control_after_generate=io.ControlAfterGenerate.fixed,
+                    tooltip="Picks the noise. Keep it fixed to resume or to redo frames: a new one renders all anew.",
                 ),
                 io.Int.Input("steps", default=40, min=1, max=200, tooltip="40, or 6 with the lightx2v LoRA."),
                 io.Float.Input("cfg", default=5, min=1, max=20, step=0.1, tooltip="5, or 1 with the lightx2v LoRA."),
-                io.Combo.Input("sampler_name", options=sampling.SAMPLERS, default="euler", tooltip="As in KSampler."),
-                io.Combo.Input("scheduler", options=sampling.SCHEDULERS, default="simple", tooltip="As in KSampler."),
+                io.Combo.Input(
+                    "sampler_name", options=sampling.SAMPLERS, default="euler", advanced=True, tooltip="As in KSampler."
+                ),
+                io.Combo.Input(
+                    "scheduler", options=sampling.SCHEDULERS, default="simple", advanced=True, tooltip="As in KSampler."
+                ),
                 io.Int.Input(
                     "segment",
-                    default=SEGMENT,
+                    default=LENGTH,
                     min=9,
                     max=321,
                     step=4,
-                    tooltip=f"Frames made at once, as 4n+1. It was trained on {SEGMENT}; fewer need less memory.",
+                    advanced=True,
+                    tooltip=f"Frames made at once, as 4n+1. It was trained on {LENGTH}, which Cast To Wan's plan "
+                    "assumes. Fewer need less memory.",
                 ),
-                io.Float.Input("pose_strength", default=1, min=0, max=10, step=0.01, tooltip="Of the driving clip."),
-                io.ClipVisionOutput.Input("clip_vision_output", optional=True, tooltip="The photo, not cropped."),
+                io.Float.Input(
+                    "pose_strength", default=1, min=0, max=10, step=0.01, advanced=True, tooltip="Of the clip's motion."
+                ),
+                io.ClipVisionOutput.Input(
+                    "clip_vision_output",
+                    optional=True,
+                    tooltip="One encoded picture for all segments. Connect `clip_vision` in its place.",
+                ),
+                io.ClipVision.Input(
+                    "clip_vision", optional=True, tooltip="CLIP vision H, which is shown each segment's own reference."
+                ),
+                io.String.Input(
+                    "redo",
+                    default="",
+                    multiline=True,
+                    optional=True,
+                    placeholder="Frames to redo, as in 40-60",
+                    tooltip="Frames to render again with another seed, as in 40-60, 75. The rest stays as it is. "
+                    "Each line is one more try on top of the lines above it.",
+                ),
+                io.Boolean.Input(
+                    "hold_colour",
+                    default=True,
+                    optional=True,
+                    advanced=True,
+                    tooltip="Undoes colour drift along the clip. Turn it off if your prompt changes the light.",
+                ),
             ],
             outputs=[
-                io.Video.Output("video", tooltip="As long as the driving clip, at its rate and with its sound."),
-                io.Image.Output("frames", tooltip="The same frames."),
+                io.Video.Output("video", tooltip="As long as the clip, at its rate and with its sound."),
+                io.Image.Output("frames", tooltip="The same frames, all in memory. They are made only if connected."),
+                CAST.Output(
+                    "cast", tooltip="The cast at the result's size and frames, for Check Identities and passes."
+                ),
             ],
+            hidden=[io.Hidden.unique_id, io.Hidden.dynprompt],
         )
+
+    @classmethod
+    def check_first(cls, node: Planned, host: Host) -> None:
+        parse_redo(node.value("redo") or "", MOST_FRAMES)
+        check_length(int(node.value("segment") or LENGTH))
+        check_output(_store_folder(), folder=True)
+        _store_limit()
+
+    @classmethod
+    def fingerprint_inputs(cls, **_: object) -> tuple[list[int], int]:
+        """The node runs again when another output is connected, or a result has left the store."""
+        return connected_outputs(cls.hidden.unique_id, OUTPUTS), _results.losses()
 
     @classmethod
     def execute(
         cls,
         model: Any,
-        shot: tuple[WanShot, Input.Audio | None],
+        positive: Any,
+        negative: Any,
+        vae: Any,
+        shot: ScailJob,
         seed: int,
         steps: int,
         cfg: float,
         sampler_name: str,
         scheduler: str,
         segment: int,
-        **conditioning: Any,
+        pose_strength: float,
+        clip_vision_output: Any = None,
+        clip_vision: Any = None,
+        redo: str = "",
+        hold_colour: bool = True,
     ) -> io.NodeOutput:
-        host, (scene, audio) = ComfyHost(), shot
-        if not hasattr(model.get_model_object("diffusion_model"), "patch_embedding_mask"):
-            raise InputError("This model is not SCAIL-2, so it would ignore who is who. Load a SCAIL-2 checkpoint.")
-        count = len(scene.driving)
-        host.say(f"{count} frames in {len(segment_starts(count, segment))} segments.")
-        check_memory(count + 4 * min(segment, count), scene.size, 3, "Trim the clip, or use a smaller size.")
+        host = ComfyHost()
+        job = shot
+        node_id = cls.hidden.unique_id
+        wanted = connected_outputs(node_id, OUTPUTS)
+        count = len(job.numbers)
+        _check_model(model)
+        plan = plan_steps(job, seed, segment, redo)
+        check_memory(_WORKING_COPIES * min(segment, count), job.shot.size, 3, "Use a smaller size or segment.")
+        if FRAMES in wanted:
+            check_memory(count, job.shot.size, 3, "Use the `video` output in place of `frames`, or trim the clip.")
 
-        def render(frames: list[int], anchor: Tensor | None) -> Tensor:
-            positive, negative, latent, _ = (
-                stock.NODE_CLASS_MAPPINGS["WanSCAILToVideo"]
-                .execute(
-                    **conditioning,
-                    **scail_inputs(scene, frames, host),
-                    batch_size=1,
-                    pose_start=0.0,
-                    pose_end=1.0,
-                    video_frame_offset=0,
-                    previous_frame_count=ANCHOR,
-                    previous_frames=anchor,
-                )
-                .args
-            )
-            (made,) = stock.common_ksampler(
-                model, seed, steps, cfg, sampler_name, scheduler, positive, negative, latent
-            )
-            return stock.VAEDecode().decode(conditioning["vae"], made)[0]
+        segments = job.segments(segment)
+        host.say(summary(job, segments))
+        if warning := crowd_warning(segments, steps, cfg):
+            host.say(warning)
+        if clip_vision is not None:
+            clip_vision_output = None
+        if clip_vision_output is not None and job.staging and len(segments) > 1:
+            host.say("CLIP vision sees one picture for all segments. Connect its loader to `clip_vision` instead.")
 
-        frames = stacked(chained(count, render, segment), count)
-        parts = Types.VideoComponents(frames, Fraction(scene.driving.fps).limit_denominator(10010), audio)
-        return host.output(InputImpl.VideoFromComponents(parts), frames)
+        def announce(index: int) -> None:
+            host.tick(index, len(plan))
+            now = f"Segment {index + 1} of {len(plan)}: {job.named(plan[index].segment.frames)}."
+            PromptServer.instance.send_progress_text("\n".join([*host.said, now]), node_id)
+
+        sources = recipe_of(cls.hidden.dynprompt, node_id, ["model", "vae", "positive", "negative", "clip_vision"])
+        sampling = _Sampling(steps, cfg, sampler_name, scheduler)
+        generator = _StockGenerator(
+            model, vae, positive, negative, clip_vision, clip_vision_output, pose_strength, sampling, sources
+        )
+        rendering = Rendering(job, _store_for(get_executing_context().prompt_id), hold_colour)
+        rendered = rendering.run(plan, generator, announce)
+        _results.cached.add(rendering)
+        _report(job, plan, rendered, seed, host)
+
+        clip = rendering.clip()
+        frames = batch(clip.floats(), count, host) if FRAMES in wanted else None
+        cast = job.shot.framing.cast(job.shot.driving) if RESULT_CAST in wanted else None
+        return host.output(ClipVideo(clip), frames, cast)
+
+
+def _check_model(model: Any) -> None:
+    if not hasattr(model.get_model_object("diffusion_model"), "patch_embedding_mask"):
+        raise InputError("This model is not SCAIL-2, so it would ignore who is who. Load a SCAIL-2 checkpoint.")
+
+
+def _report(job: ScailJob, plan: list[Step], rendered: list[Step], seed: int, host: Host) -> None:
+    host.say(f"Segments rendered: {len(rendered)}. Reused from {STORE}: {len(plan) - len(rendered)}.")
+    redone = sorted({frame for step in plan if step.seed != seed for frame in step.segment.frames})
+    if redone:
+        host.say(f"Redone: {job.named(redone)}.")
+    if redone and any(step.seed == seed for step in rendered):
+        host.say("The take was not all stored with this seed and these settings, so more than that was rendered.")
 
 
 NODES = [ScailSampler]

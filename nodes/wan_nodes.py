@@ -1,6 +1,7 @@
 """Our casts and cameras as ComfyUI's Wan nodes take them."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -10,40 +11,53 @@ from torch import Tensor
 from ..structvid_core.camera.path import CameraPath
 from ..structvid_core.camera.timing import for_clip
 from ..structvid_core.cast.cast import Cast
-from ..structvid_core.cast.footage import footage_of
+from ..structvid_core.cast.frame_lists import parse_frames
+from ..structvid_core.errors import InputError
+from ..structvid_core.host import Host
 from ..structvid_core.media.clip import Clip
-from ..structvid_core.pipeline.passes import stacked
+from ..structvid_core.media.limits import FRAMES
 from ..structvid_core.size import Size
-from ..structvid_core.wan import control as wan_control
-from ..structvid_core.wan import scail
+from ..structvid_core.spool import stacked
+from ..structvid_core.wan import control, plan
+from ..structvid_core.wan.scail import ScailJob, extra_views, framed_background, scail_job
+from ..structvid_core.wan.segments import MOST_PEOPLE
 from ..structvid_core.wan.shot import STEP, WanShot, wan_camera, wan_length, wan_shot
+from .connected import connected_outputs
 from .host import ComfyHost
 from .memory import check_memory
-from .preview_footage import preview_inputs
-from .sockets import CAMERA, CAST, footage, sound
+from .modes import shown_when
+from .photo import photo
+from .plan import Planned
+from .preview_footage import cast_footage, preview_inputs
+from .sockets import CAMERA, CAST
 
 CATEGORY = "StructVid/Wan"
-SCAIL_SHOT = io.Custom("STRUCTVID_SCAIL_SHOT")  # a WanShot and its sound
+SCAIL_SHOT = io.Custom("STRUCTVID_SCAIL_SHOT")  # wan.scail.ScailJob
 _TRACKS = io.Custom("SAM3_TRACK_DATA")
+_FEWER = "Hand out fewer at a time, with start and length."
+
+# Cast To Wan's outputs
+SHOT, POSE_VIDEO, POSE_MASK, REFERENCE, REFERENCE_MASK, WIDTH, HEIGHT, LENGTH, MODE, TRACKS, REFERENCE_TRACKS = range(
+    11
+)
+_BY_FRAME = (POSE_VIDEO, POSE_MASK, LENGTH, TRACKS)  # those that hand frames to the stock nodes
 
 
 def _shot_inputs() -> list[io.Input]:
-    """The inputs that `_shot` reads."""
     side = {"default": 0, "min": 0, "max": 4096, "step": STEP}
     return [
         io.Image.Input("reference_image", tooltip="The photo."),
-        CAST.Input("reference", tooltip="The people in the photo, from Assign Roles."),
-        CAST.Input("driving", tooltip="The people in the clip, from Assign Roles."),
+        CAST.Input("reference", tooltip="The characters in the photo, from Assign Roles."),
+        CAST.Input("driving", tooltip="The performers in the clip, from Assign Roles."),
         io.Combo.Input(
             "mode",
             options=["animate", "replace"],
-            tooltip="Animate the photo with its own background, or put its people into the clip's scene.",
+            tooltip="Animate the photo with its own background, or put its characters into the clip's scene.",
         ),
         io.Int.Input("width", **side, tooltip=f"Rounded to a multiple of {STEP}. 0 follows the clip's shape."),
-        io.Int.Input("height", **side, tooltip="With both at 0, the size has about the area of 896x512."),
-        io.Int.Input("start", default=0, min=0, max=10**6, tooltip="The first frame to hand out, counted from 0."),
-        io.Int.Input("length", default=0, min=0, max=10**6, tooltip="How many frames to hand out. 0 for all the rest."),
-        *preview_inputs("which drives the motion"),
+        io.Int.Input(
+            "height", **side, tooltip="With both at 0, a close-up keeps its size, and other clips get 896x512's area."
+        ),
     ]
 
 
@@ -57,24 +71,18 @@ def _size_outputs() -> list[io.Output]:
 
 def _shot(
     host: ComfyHost,
-    channels: int,
     reference_image: Tensor,
     reference: Cast,
     driving: Cast,
     mode: str,
     width: int,
     height: int,
-    start: int,
-    length: int,
     video: Input.Video | None = None,
     images: Tensor | None = None,
-) -> tuple[WanShot, list[int]]:
-    """The shot, and the frames of it to hand out as `channels` float planes."""
-    photo, clip = Clip.from_images(reference_image).frame(0), footage_of(driving, footage(video, images))
-    shot = wan_shot(photo, reference, driving, clip, Size(width, height), mode == "replace", host.say)
-    frames = shot.span(start, length, host.say)
-    check_memory(len(frames), shot.size, channels, "Hand out fewer at a time, with start and length.")
-    return shot, frames
+) -> WanShot:
+    footage = cast_footage(driving, video, images, host)
+    size = Size(width, height)
+    return wan_shot(photo(reference_image), reference, footage.cast, footage.clip, size, mode == "replace", host.say)
 
 
 def batch(frames: Iterable[Tensor], count: int, host: ComfyHost) -> Tensor:
@@ -88,61 +96,136 @@ def batch(frames: Iterable[Tensor], count: int, host: ComfyHost) -> Tensor:
     return stacked(floats(), count)
 
 
-def scail_inputs(shot: WanShot, frames: list[int], host: ComfyHost) -> dict[str, Any]:
-    """By the names of WanSCAILToVideo's inputs."""
-    return {
-        "pose_video": batch(shot.pictures(frames), len(frames), host),
-        "pose_video_mask": batch(scail.driving_masks(shot, frames), len(frames), host),
-        "reference_image": shot.picture[None] / 255,
-        "reference_image_mask": scail.reference_mask(shot)[None],
-        "width": shot.size.width,
-        "height": shot.size.height,
-        "length": len(frames),
-        "replacement_mode": shot.replace,
-    }
-
-
 class CastToWan(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
+        span = {"default": 0, "min": 0, "max": 10**6, "advanced": True}
+        only_stock = "The sampler ignores it: use `trial` to render part of the clip."
         return io.Schema(
             node_id="StructVidCastToWan",
             display_name="Cast To Wan",
             category=CATEGORY,
-            description="SCAIL-2's colour masks, with your roles kept from the first frame to the last.",
+            description="Plans a SCAIL-2 render: its segments, and for each a reference that agrees with your roles.",
             search_aliases=["scail"],
-            inputs=_shot_inputs(),
-            outputs=[
-                SCAIL_SHOT.Output(
-                    "shot", tooltip="The whole clip, whatever start and length say: for SCAIL-2 Sampler."
+            is_output_node=True,  # so that the plan can be seen without rendering it
+            inputs=[
+                *_shot_inputs(),
+                io.Int.Input(
+                    "start",
+                    display_name="pose_video start",
+                    **span,
+                    tooltip=f"The first frame that goes to the stock nodes, counted from 0. {only_stock}",
                 ),
+                io.Int.Input(
+                    "length",
+                    display_name="pose_video length",
+                    **span,
+                    tooltip=f"How many frames go to the stock nodes, or 0 for all the rest. {only_stock}",
+                ),
+                *preview_inputs("which gives the motion"),
+                io.String.Input(
+                    "trial",
+                    default="",
+                    optional=True,
+                    tooltip="Render only these frames, as in 40-80, counted from 0. Leave it empty for the whole clip.",
+                ),
+                io.Boolean.Input(
+                    "staging",
+                    default=True,
+                    optional=True,
+                    advanced=True,
+                    tooltip="Remake the photo for each segment, so that who is where in it agrees with the roles.",
+                ),
+                io.Image.Input(
+                    "background",
+                    optional=True,
+                    tooltip="The photo's scene with nobody in it, to fill in where characters were moved or taken out.",
+                ),
+            ],
+            outputs=[
+                SCAIL_SHOT.Output("shot", tooltip="The plan, for SCAIL-2 Sampler. It needs no other output."),
                 io.Image.Output("pose_video", tooltip="The clip's frames, for WanSCAILToVideo."),
-                io.Image.Output("pose_video_mask", tooltip="Each dancer in their character's colour."),
-                io.Image.Output("reference_image", tooltip="The photo, cropped or padded to the output's size."),
+                io.Image.Output("pose_video_mask", tooltip="Each performer in their character's colour."),
+                io.Image.Output("reference_image", tooltip="The photo, staged for those frames, then any extra views."),
                 io.Image.Output("reference_image_mask", tooltip="Each character in their colour."),
                 *_size_outputs(),
                 io.Boolean.Output("replacement_mode", tooltip="The mode, so that the Wan node agrees with the masks."),
                 _TRACKS.Output("driving_tracks", tooltip="For SAM3's nodes. In Colored Mask, set sort_by to none."),
-                _TRACKS.Output("reference_tracks", tooltip="The characters, in the order of the driving tracks."),
+                _TRACKS.Output("reference_tracks", tooltip="The characters, in the order of the performers' tracks."),
             ],
+            hidden=[io.Hidden.unique_id],
         )
 
     @classmethod
-    def execute(cls, **inputs: Any) -> io.NodeOutput:
+    def check_first(cls, node: Planned, host: Host) -> None:
+        parse_frames(node.value("trial") or "", FRAMES)
+
+    @classmethod
+    def fingerprint_inputs(cls, **_: object) -> list[int]:
+        """Connecting another output has to run the node again."""
+        return connected_outputs(cls.hidden.unique_id, _BY_FRAME)
+
+    @classmethod
+    def execute(
+        cls,
+        reference_image: Tensor,
+        reference: Cast,
+        driving: Cast,
+        start: int,
+        length: int,
+        trial: str = "",
+        staging: bool = True,
+        background: Tensor | None = None,
+        **inputs: Any,
+    ) -> io.NodeOutput:
         host = ComfyHost()
-        shot, frames = _shot(host, 6, **inputs)
-        host.say(f"{len(shot.driving)} frames of {shot.size}: {scail.colour_key(shot.driving)}.")
-        made = scail_inputs(shot, frames, host)
-        audio = sound(inputs.get("video"), len(shot.driving) / shot.driving.fps)
-        pairs = [(made["reference_image"], made["reference_image_mask"]), (made["pose_video"], made["pose_video_mask"])]
-        preview = torch.cat([(picture[:1] + mask[:1]) / 2 for picture, mask in pairs], 2)
-        tracks = scail.sam3_tracks(shot, frames), scail.sam3_tracks(shot, None)
-        return host.output((shot, audio), *made.values(), *tracks, preview=preview)
+        # SCAIL-2 watches the clip itself, so its masks must lie on the performers, not on a fitted copy of them.
+        shot = _shot(host, reference_image, reference, driving.where_filmed(), **inputs)
+        job = replace(
+            scail_job(shot, host, trial, getattr(inputs.get("video"), "numbers", None)),
+            views=extra_views(Clip.from_images(reference_image), reference, shot, host),
+            staging=staging,
+            background=None if background is None else framed_background(photo(background), shot),
+        )
+        segments = job.segments()
+        for line in plan.describe(job, segments):
+            host.say(line)
+        outputs = _stock_outputs(job, start, length, connected_outputs(cls.hidden.unique_id, _BY_FRAME), host)
+        return host.output(job, *outputs, preview=plan.pictures(job, segments))
+
+
+def _stock_outputs(job: ScailJob, start: int, length: int, wanted: list[int], host: ComfyHost) -> list[Any]:
+    """Cast To Wan's outputs after `shot`. Those that hold frames are made only if they are `wanted`."""
+    if wanted:
+        frames = job.shot.span(start, length, host.say)
+        seen = frames
+    else:  # The reference alone may go to CLIP vision, so it is the first segment's.
+        if start or length > 1:
+            host.say("`start` and `length` only choose frames for the stock nodes. For a short render, set `trial`.")
+        frames = []
+        seen = job.segments()[0].rows
+    people = job.in_view(seen)
+    if len(people) > MOST_PEOPLE:
+        raise InputError(f"{len(people)} people are in these frames, but SCAIL-2 tells {MOST_PEOPLE} apart. {_FEWER}")
+    check_memory(len(frames), job.shot.size, 3 * len({POSE_VIDEO, POSE_MASK}.intersection(wanted)), _FEWER)
+    references = job.references(seen, people)
+    return [
+        batch(job.shot.pictures(frames), len(frames), host) if POSE_VIDEO in wanted else None,
+        batch(job.driving_masks(frames, people), len(frames), host) if POSE_MASK in wanted else None,
+        torch.stack([reference.picture for reference in references]) / 255,
+        torch.stack([job.reference_mask(reference, people) for reference in references]) / 255,
+        *job.shot.size,
+        len(frames),
+        job.shot.replace,
+        job.driving_tracks(frames, people) if TRACKS in wanted else None,
+        job.reference_tracks(references, people),
+    ]
 
 
 class CastToWanControl(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
+        span = {"default": 0, "min": 0, "max": 10**6}
         return io.Schema(
             node_id="StructVidCastToWanControl",
             display_name="Cast To Wan Control",
@@ -152,13 +235,18 @@ class CastToWanControl(io.ComfyNode):
             inputs=[
                 io.Combo.Input("model", options=["VACE", "Wan Animate"], tooltip="The Wan node that you connect."),
                 *_shot_inputs(),
+                io.Int.Input("start", **span, tooltip="The first frame to hand out, counted from 0."),
+                io.Int.Input("length", **span, tooltip="How many frames to hand out. 0 for all the rest."),
+                *preview_inputs("which gives the motion"),
                 io.Int.Input(
                     "face_of",
                     default=0,
                     min=0,
                     max=999,
                     optional=True,
-                    tooltip="Wan Animate gives one face's expression to everyone. 0 sends one only for a lone dancer.",
+                    extra_dict=shown_when(model=["Wan Animate"]),
+                    tooltip="The character whose performer gives everyone their expression. "
+                    "0 sends a face only for a lone performer.",
                 ),
             ],
             outputs=[
@@ -172,22 +260,28 @@ class CastToWanControl(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, model: str, face_of: int = 0, **inputs: Any) -> io.NodeOutput:
-        host, vace = ComfyHost(), model == "VACE"
-        shot, frames = _shot(host, 4 if vace else 9, **inputs)
-        wan_control.check_poses(shot)
-        ids, count, face, plates = shot.driving.ids, len(frames), None, None
-        if len(ids) > 1:
+    def execute(cls, model: str, start: int, length: int, face_of: int = 0, **inputs: Any) -> io.NodeOutput:
+        host = ComfyHost()
+        shot = _shot(host, **inputs)
+        control.check_poses(shot)
+        frames = shot.span(start, length, host.say)
+        count = len(frames)
+        check_memory(count, shot.size, 4 if model == "VACE" else 9, _FEWER)
+        people = shot.driving.people
+        if len(people) > 1:
             host.say(f"{model} is not told who is who, so people may swap. SCAIL-2 is, through Cast To Wan.")
-        if not vace and (face_of or len(ids) == 1):
-            face = batch(wan_control.faces(shot, frames, face_of or ids[0]), count, host)
-        if not vace and shot.replace:
-            plates = batch(wan_control.plates(shot, frames), count, host)
-        control = batch((wan_control.vace_controls if vace else wan_control.skeletons)(shot, frames), count, host)
-        masks = batch(wan_control.holes(shot, frames), count, host)
-        return host.output(
-            control, masks, shot.picture[None] / 255, face, plates, *shot.size, count, preview=control[:1]
-        )
+        faces = plates = None
+        if model == "VACE":
+            controls = batch(control.vace_controls(shot, frames), count, host)
+        else:
+            if face_of or len(people) == 1:
+                faces = batch(control.faces(shot, frames, face_of or people[0]), count, host)
+            if shot.replace:
+                plates = batch(control.plates(shot, frames), count, host)
+            controls = batch(control.animate_controls(shot, frames), count, host)
+        masks = batch(control.holes(shot, frames), count, host)
+        reference = shot.framed_photo.picture[None] / 255
+        return host.output(controls, masks, reference, faces, plates, *shot.size, count, preview=controls[:1])
 
 
 class CameraToWan(io.ComfyNode):
@@ -214,7 +308,8 @@ class CameraToWan(io.ComfyNode):
 
     @classmethod
     def execute(cls, camera: CameraPath, width: int, height: int, length: int, fps: float) -> io.NodeOutput:
-        host, size = ComfyHost(), Size(width, height).rounded_up(16)
+        host = ComfyHost()
+        size = Size(width, height).rounded_up(16)
         check_memory(length + 6, size, 6, "Use fewer frames or a smaller size.")
         if (size, wan_length(length)) != ((width, height), length):
             host.say(f"Rounded up to {size} and {wan_length(length)} frames, as Wan needs.")

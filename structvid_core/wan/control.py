@@ -8,32 +8,39 @@ from torch.nn.functional import max_pool2d
 
 from ..cast.keypoints import FACE, SEEN
 from ..draw.preview import to_image, to_picture
-from ..draw.skeleton import Style, paint
+from ..draw.skeleton import Style, paint, wan_animate_style
 from ..errors import InputError
 from ..size import Size
 from .shot import WanShot
 
 FACE_SIZE = Size(512, 512)
-_BLOCK = 16  # pixels; a mask of whole blocks gives away nothing of the dancer's outline
+_BLOCK = 16  # pixels; a mask of whole blocks gives away nothing of the performer's outline
 _GREY = 128  # what VACE reads as "nothing here"
+_VACE_STYLE = Style(limb=4)
 
 
 def check_poses(shot: WanShot) -> None:
     if not (shot.driving.keypoints[..., 2] > SEEN).any():
-        raise InputError("The driving cast has no poses, and this model follows skeletons. Pass it through Add Poses.")
+        raise InputError("The clip's cast has no poses, and this model follows skeletons. Pass it through Add Poses.")
 
 
-def skeletons(shot: WanShot, frames: Sequence[int]) -> Iterator[Tensor]:
+def skeletons(shot: WanShot, frames: Sequence[int], style: Style) -> Iterator[Tensor]:
     """uint8 `[H,W,3]` in OpenPose's colours."""
     for frame in frames:
         joints = shot.framing.keypoints(shot.driving.keypoints[frame])
-        yield to_picture(paint(joints.double().numpy(), shot.size, Style(limb=4)))
+        yield to_picture(paint(joints.double().numpy(), shot.size, style))
+
+
+def animate_controls(shot: WanShot, frames: Sequence[int]) -> Iterator[Tensor]:
+    return skeletons(shot, frames, wan_animate_style(shot.size))
 
 
 def holes(shot: WanShot, frames: Sequence[int]) -> Iterator[Tensor]:
     """bool `[H,W]`: what is to be generated. When people are replaced, that is a block's margin around them."""
+    filmed = shot.where_filmed()
     for frame in frames:
-        blocks = max_pool2d(shot.people(frame).any(0)[None].float(), _BLOCK)
+        people = shot.masks(frame).any(0) | filmed.masks(frame).any(0)
+        blocks = max_pool2d(people[None].float(), _BLOCK)
         blocks = (max_pool2d(blocks, 3, 1, 1)[0] > 0) | (not shot.replace)
         yield blocks.repeat_interleave(_BLOCK, 0).repeat_interleave(_BLOCK, 1)
 
@@ -46,23 +53,23 @@ def plates(shot: WanShot, frames: Sequence[int], fill: int = 0) -> Iterator[Tens
 
 def vace_controls(shot: WanShot, frames: Sequence[int]) -> Iterator[Tensor]:
     """Skeletons on black; or when people are replaced, on grey holes in the clip."""
+    drawn = skeletons(shot, frames, _VACE_STYLE)
     if not shot.replace:
-        yield from skeletons(shot, frames)
+        yield from drawn
         return
-    for plate, bones, hole in zip(
-        plates(shot, frames, _GREY), skeletons(shot, frames), holes(shot, frames), strict=True
-    ):
-        yield bones.where((bones.amax(-1) > 0)[..., None] & hole[..., None], plate)
+    for plate, skeleton, hole in zip(plates(shot, frames, _GREY), drawn, holes(shot, frames), strict=True):
+        bones = (skeleton.amax(-1) > 0) & hole
+        yield skeleton.where(bones[..., None], plate)
 
 
 def faces(shot: WanShot, frames: Sequence[int], person: int) -> Iterator[Tensor]:
     """Square crops of one person's face, from the clip at its full size. Black where the face is not seen."""
-    column = shot.driving.index(person)
+    keypoints = shot.driving.where_filmed().keypoints[:, shot.driving.index(person)]
     for frame, picture in zip(frames, shot.clip.frames(frames), strict=True):
-        marks = shot.driving.keypoints[frame, column, FACE]
+        marks = keypoints[frame, FACE]
         points = marks[marks[:, 2] > SEEN, :2]
         if len(points) < len(marks) // 2:
-            yield torch.zeros(*FACE_SIZE[::-1], 3, dtype=torch.uint8)
+            yield torch.zeros(FACE_SIZE.height, FACE_SIZE.width, 3, dtype=torch.uint8)
             continue
         low, high = points.aminmax(dim=0)
         reach = (0.7 * (high - low).max()).clamp(2, max(shot.clip.size))

@@ -1,5 +1,6 @@
 """Tiny random Wan checkpoints, stand-ins for the two encoders whose size is fixed, and a look at what is sampled."""
 
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -53,30 +54,59 @@ def tiny_wan(folder, name):
 
 @node({}, ("CLIP",))
 def wan_text():
-    return (SimpleNamespace(tokenize=str, encode_from_tokens_scheduled=lambda _: [[torch.zeros(1, 4, 4096), {}]]),)
+    def encoded(text):
+        return [[torch.full((1, 4, 4096), len(text) / 100), {}]]
+
+    return (SimpleNamespace(tokenize=str, encode_from_tokens_scheduled=encoded),)
 
 
 @node({}, ("CLIP_VISION",))
 def wan_vision():
-    seen = SimpleNamespace(penultimate_hidden_states=torch.zeros(1, 257, 1280))
-    return (SimpleNamespace(encode_image=lambda *_, **__: seen),)
+    """Its features are the picture's own pixels, so that a watcher can tell what it saw."""
+
+    def encode_image(image, crop):
+        features = torch.zeros(257 * 1280)
+        pixels = image[0].flatten()[: len(features)]
+        features[: len(pixels)] = pixels
+        return SimpleNamespace(penultimate_hidden_states=features.view(1, 257, 1280))
+
+    return (SimpleNamespace(encode_image=encode_image),)
 
 
-@node({"model": "MODEL", "name": "STRING"}, ("MODEL",))
-def watch_scail(model, name):
-    """Saves the colour masks that reach the network at the first step of each run."""
-    masks = {}
+@node({"model": "MODEL", "vae": "VAE", "name": "STRING"}, ("MODEL",))
+def watch_scail(model, vae, name):
+    """Saves what reaches the network at the first step of each pass. It waits in pass N while `N.wait` exists."""
+    folder = Path(folder_paths.get_output_directory(), name)
+    folder.mkdir(exist_ok=True)
 
     def watched(apply, call):
+        given = call["c"]
         if call["timestep"][0] == 1:
-            masks[f"driving{len(masks) // 2}"] = call["c"]["sam_latents"][0].float().contiguous()
-            masks[f"reference{len(masks) // 2}"] = call["c"]["ref_mask_latents"][0].float().contiguous()
-            save_file(masks, Path(folder_paths.get_output_directory(), f"{name}.safetensors"))
-        return apply(call["input"], call["timestep"], **call["c"])
+            height, width = (8 * side for side in call["input"].shape[-2:])
+            picture = given["clip_fea"].flatten()[: height * width * 3].view(height, width, 3).float()
+            seen = {
+                "driving": given["sam_latents"][0],
+                "masks": given["ref_mask_latents"][0],
+                "references": given["reference_latent"][0, :16],
+                "pinned": given["c_concat"][0, 0, :, 0, 0],
+                "picture": picture,
+                "picture_latent": model.model.process_latent_in(vae.encode(picture[None]))[0],
+            }
+            index = len(list(folder.glob("*.safetensors")))
+            save_file({key: x.float().contiguous() for key, x in seen.items()}, folder / f"{index:03}.safetensors")
+            while (folder / f"{index}.wait").exists():
+                time.sleep(0.1)
+        return apply(call["input"], call["timestep"], **given)
 
-    model = model.clone()
-    model.set_model_unet_function_wrapper(watched)
-    return (model,)
+    watching = model.clone()
+    watching.set_model_unet_function_wrapper(watched)
+    return (watching,)
+
+
+@node({"images": "IMAGE", "name": "STRING"})
+def keep_frames(images, name):
+    save_file({"frames": images.contiguous()}, Path(folder_paths.get_output_directory(), f"{name}.safetensors"))
+    return ()
 
 
 @node({"ours": "*", "theirs": "*"})
