@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet
@@ -66,7 +66,7 @@ class _StockGenerator:
     sampling: _Sampling
     sources: str  # a digest of the nodes and files that made the models
 
-    @property
+    @cached_property
     def recipe(self) -> str:
         seen = self.clip_vision_output and vars(self.clip_vision_output)
         return digest([self.sources, self.positive, self.negative, seen, self.pose_strength, self.sampling])

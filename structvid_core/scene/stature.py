@@ -96,7 +96,7 @@ class Figure:
         """The top of the mask above the face, so that a raised hand does not count."""
         neck = self.keypoints[joint.NECK, :2]
         face = self.keypoints[joint.NOSE, :2] if self.keypoints[joint.NOSE, 2] > joint.SEEN else neck
-        reach = max(1, torch.dist(face, neck) / 2)
+        reach = (torch.dist(face, neck) / 2).clamp(min=1)
         near_face = (torch.arange(self.mask.shape[1]) - face[0]).abs() <= reach
         rows = self.mask[:, near_face].any(1).nonzero()[:1, 0].tolist()
         return torch.tensor([face[0], min([face[1], *rows])])

@@ -34,7 +34,9 @@ class Pass:
 
 
 class Generator(Protocol):
-    recipe: str  # a digest of all else that shapes its frames: models, prompt and settings
+    @property
+    def recipe(self) -> str:
+        """A digest of all else that shapes its frames: models, prompt and settings."""
 
     def __call__(self, shown: Pass) -> Tensor:
         """Float `[T,H,W,3]`."""

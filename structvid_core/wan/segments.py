@@ -80,9 +80,8 @@ def plan_segments(
         for stretch in _uncrowded(breaks, present):
             stretch = range(max(stretch.start, wanted.start), min(stretch.stop, wanted.stop))
             for frames in _divided(stretch, stretch.start > shot.start, length, tail):
-                seen = present[frames.start : frames.stop].any(0)
-                people = tuple(person for person, there in zip(driving.people, seen, strict=True) if there)
-                segments.append(Segment(frames, shot, people))
+                seen = np.flatnonzero(present[frames.start : frames.stop].any(0))
+                segments.append(Segment(frames, shot, tuple(driving.people[column] for column in seen)))
     if redo:
         segments[-1] = replace(segments[-1], rejoins=True)
     return segments

@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
@@ -72,8 +72,8 @@ class SegmentStore:
             frames[0].path.touch()  # Its date says when it was last used.
         return frames
 
-    def add(self, key: str, pictures: Sequence[Tensor]) -> list[StoredFrame]:
-        """Keeps float `[H,W,3]` pictures in 0..1."""
+    def add(self, key: str, pictures: Tensor) -> list[StoredFrame]:
+        """Keeps float `[T,H,W,3]` pictures in 0..1."""
         frames = self._frames(key, len(pictures))
         with atomic(frames[0].path) as partial, ZipFile(partial, "w") as archive:
             for frame, picture in zip(frames, pictures, strict=True):
