@@ -10,7 +10,7 @@ from torch.nn import functional
 from ..cast import keypoints as joints
 from ..size import Size
 from .crop import Crop
-from .plate import Sighting
+from .plate import Sighting, centre
 
 # Radii, in the person's own heights. They are generous, since what they miss stays in the picture.
 LIMB = 0.025
@@ -35,8 +35,8 @@ def body_shape(person: Sighting, crop: Crop, canvas: Size) -> np.ndarray:
     image = Image.fromarray(person.widest_mask(crop, canvas))
     draw = ImageDraw.Draw(image)
 
-    def disc(centre: np.ndarray, radius: float) -> None:
-        draw.circle(centre.tolist(), radius * height, fill=1)
+    def disc(middle: np.ndarray, radius: float) -> None:
+        draw.circle(middle.tolist(), radius * height, fill=1)
 
     for start, end in joints.LIMBS:
         if seen[start] and seen[end]:
@@ -67,7 +67,7 @@ def motion(pairs: list[tuple[Sighting, Sighting]], crop: Crop, shape: Size) -> T
     moves = torch.zeros_like(cells)
     weights = torch.zeros_like(cells[..., :1])
     for then, now in pairs:
-        before, after = (crop.keypoints(points, now.size, grid)[:, :2] for points in _landmarks(then, now))
+        before, after = crop.keypoints(_landmarks(then, now), now.size, grid)[..., :2]
         reach = PULL * height_on(now, crop, grid) + (after - before).norm(dim=-1) / 2
         # The nearest landmark rules, and far from them all the scene stays as it is.
         pulls = (reach**2 / (cells[:, :, None] - after).square().sum(-1).clamp(min=0.25)) ** 3
@@ -94,16 +94,13 @@ def _seen(person: Sighting) -> Tensor:
     return (person.keypoints[:, 2] > joints.SEEN) & near.all(-1)
 
 
-def _landmarks(then: Sighting, now: Sighting) -> tuple[Tensor, Tensor]:
-    """The same `[K,3]` points on both frames: along the limbs, or all over the box of someone with no pose."""
-    both = _seen(then) & _seen(now)
-    limbs = torch.tensor([limb for limb in joints.LIMBS if both[list(limb)].all()])
+def _landmarks(then: Sighting, now: Sighting) -> Tensor:
+    """`[2,K,3]`: the same points on both frames, along the limbs, or all over the box of someone with no pose."""
+    seen = _seen(then) & _seen(now)
+    limbs = torch.tensor([limb for limb in joints.LIMBS if seen[list(limb)].all()])
     if len(limbs):
-        along = torch.linspace(0, 1, 5)[:, None, None]
-        return tuple(  # type: ignore[return-value]
-            one.keypoints[limbs[:, 0]].lerp(one.keypoints[limbs[:, 1]], along).flatten(0, 1) for one in (then, now)
-        )
+        starts, ends = torch.stack([then.keypoints, now.keypoints])[:, limbs].unbind(2)
+        return torch.cat([starts.lerp(ends, share) for share in (0, 0.25, 0.5, 0.75, 1)], 1)
     lattice = torch.cartesian_prod(torch.linspace(0, 1, 5), torch.linspace(0, 1, 9))
-    points = now.box[:2] + lattice * (now.box[2:] - now.box[:2])
-    back = (then.box - now.box).view(2, 2).mean(0)
-    return functional.pad(points + back, (0, 1)), functional.pad(points, (0, 1))
+    points = now.box[:2].lerp(now.box[2:], lattice)
+    return functional.pad(torch.stack([points + centre(then.box) - centre(now.box), points]), (0, 1))

@@ -1,6 +1,6 @@
 """`CloseUp`: one group of people in one shot, as a small job that any generator can do."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,12 +14,11 @@ from ..errors import InputError
 from ..host import Host
 from ..media.clip import Clip
 from ..perceive.tracker.cuts import find_shots
-from ..size import Size, same_shape
+from ..size import same_shape
 from .crop import Crop, cropped_clip, size_of
-from .groups import contact, grouped
+from .groups import Group, groups_in
 from .photo import empty_scene, staged_photos
 from .plate import Plate
-from .steady import steady_crops
 
 SHORT_SIDE = 512  # of the canvases that SCAIL-2 was trained on
 LARGEST_GROUP = 3  # what its six-step recipe is reported to manage
@@ -51,13 +50,16 @@ class CloseUp:
 
     def is_on(self, frame: int) -> bool:
         """Whether someone of the group may be in view on a frame of the plate."""
-        return frame in self.shot and any(row in self.rows for row in self.plate.rows_around(frame, self.shot))
+        return frame in self.shot and not self._row_set.isdisjoint(self.plate.rows_around(frame, self.shot))
+
+    @cached_property
+    def _row_set(self) -> set[int]:
+        return set(self.rows)
 
     def __str__(self) -> str:
         first = self.plate.frames[self.rows[0]]
         last = self.plate.frames[self.rows[-1]]
-        left, top, right, bottom = self.crops[0].edges(self.plate.clip.size)
-        crop = Size(round(right - left), round(bottom - top))
+        crop = self.crops[0].size_in(self.plate.clip.size)
         motion = "holds still" if len(set(self.crops)) == 1 else "follows them"
         return (
             f"{people(self.driving.ids)}, frames {first}-{last}: {_counted(len(self.rows), 'frame')} "
@@ -79,20 +81,17 @@ def close_ups(
 
     `trial` names the only frames to make, as in 40-60. Groups and crops are those of the whole clip all the same.
     """
-    if not same_shape(reference.size, size := size_of(photos[0])):
+    size = size_of(photos[0])
+    if not same_shape(reference.size, size):
         raise InputError(f"The photo is {size}, but its cast is {reference.size}. Connect the photo that was tracked.")
     _, driving = paired(reference, driving, host.say)
     plate = Plate.of(driving, clip, host.say)
     wanted = _wanted(trial, plate)
     made = []
     for shot in _shots(plate, host):
-        for group, rows, crops, canvas in _framed_groups(plate, shot, wanted, largest_group, short_side):
-            inside = _cropped_cast(plate.cast, group, rows, crops, canvas)
-            scene = empty_scene(plate, range(rows[0], plate.rows_in(shot).stop), crops[0], canvas)
-            staged = staged_photos(photos, reference, inside, scene)
-            frames = plate.clip.at([plate.frames[row] for row in rows], plate.cast.fps)
-            pictures = cropped_clip(frames, crops, canvas)
-            made.append(CloseUp(*staged, inside, pictures, plate, shot, wanted, rows, crops))
+        needed = sorted({row for frame in _overlap(shot, wanted) for row in plate.rows_around(frame, shot)})
+        groups = groups_in(plate, shot, needed, largest_group, short_side) if needed else []
+        made += [_close_up(photos, reference, plate, shot, wanted, group) for group in groups]
     if not made:
         raise InputError(f"Nobody who has a role is in frames {format_frames(wanted)}. Choose other frames.")
     _report(made, host)
@@ -121,34 +120,15 @@ def _shots(plate: Plate, host: Host) -> list[range]:
     return [span[shot.start : shot.stop] for shot in shots]
 
 
-def _framed_groups(
-    plate: Plate, shot: range, wanted: range, largest_group: int, short_side: int
-) -> Iterator[tuple[tuple[int, ...], tuple[int, ...], tuple[Crop, ...], Size]]:
-    """For each group: who is in it, the rows to generate, their crops, and the canvas."""
-    rows = plate.rows_in(shot)
-    needed = sorted({row for frame in _overlap(shot, wanted) for row in plate.rows_around(frame, shot)})
-    if not needed:
-        return
-    cast = plate.cast.only(plate.cast.people).at(rows)
-    # Where a character has been fitted or moved, the crop must hold both them and their performer.
-    boxes = torch.stack([cast.boxes(), cast.where_filmed().boxes()], -2)
-    scale = torch.tensor(plate.clip.size).repeat(2) / torch.tensor(cast.size).repeat(2)
-    present = cast.present()
-    for group in grouped(cast.ids, contact(cast, range(len(cast))), largest_group):
-        seen = present[[row - rows.start for row in needed]][:, [cast.index(person) for person in group]]
-        if not seen.any():
-            continue
-        theirs = boxes[:, [cast.index(person) for person in group]].flatten(1, 2) * scale
-        crops, canvas = steady_crops(theirs.numpy(), plate.clip.size, cast.fps, short_side)
-        members = tuple(person for person, there in zip(group, seen.any(0), strict=True) if there)
-        kept = tuple(row for row, there in zip(needed, seen.any(1), strict=True) if there)
-        yield members, kept, tuple(crops[row - rows.start] for row in kept), canvas
-
-
-def _cropped_cast(cast: Cast, group: Sequence[int], rows: Sequence[int], crops: Sequence[Crop], canvas: Size) -> Cast:
-    """The close-up is footage of its own, so the record of the source is dropped."""
-    boxes = torch.tensor([crop.edges(cast.size) for crop in crops], dtype=torch.float64)
-    return replace(cast.at(rows).keeping(group).cropped(boxes, canvas), record=None)
+def _close_up(photos: Tensor, reference: Cast, plate: Plate, shot: range, wanted: range, group: Group) -> CloseUp:
+    boxes = torch.tensor([crop.edges(plate.cast.size) for crop in group.crops], dtype=torch.float64)
+    driving = plate.cast.at(group.rows).cropped(boxes, group.canvas).keeping(group.people)
+    driving = replace(driving, record=None)  # A close-up is footage of its own.
+    frames = plate.clip.at([plate.frames[row] for row in group.rows], plate.cast.fps)
+    clip = cropped_clip(frames, group.crops, group.canvas)
+    scene = empty_scene(plate, range(group.rows[0], plate.rows_in(shot).stop), group.crops[0], group.canvas)
+    photos, reference = staged_photos(photos, reference, driving, scene)
+    return CloseUp(photos, reference, driving, clip, plate, shot, wanted, group.rows, group.crops)
 
 
 def _report(made: Sequence[CloseUp], host: Host) -> None:

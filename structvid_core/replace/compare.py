@@ -53,15 +53,26 @@ def _fitted(made: np.ndarray, real: np.ndarray) -> Grade:
     return Grade(gain, real.mean(0) - gain * made.mean(0))
 
 
-def changes(generated: np.ndarray, source: np.ndarray, far_scenery: np.ndarray) -> np.ndarray:
-    """Where the pictures differ by clearly more than they do in scenery that is far from the performers."""
-    difference = np.abs(uniform_filter(generated - source, (3, 3, 1))).max(-1)
-    far = difference[far_scenery]
-    usual = np.quantile(far, 0.95) if len(far) >= ENOUGH else np.median(difference)
-    return difference > max(VISIBLE, 2 * usual)
+def differences(generated: np.ndarray, source: np.ndarray) -> np.ndarray:
+    """`[h,w]` in levels, blurred by a cell so that grain and sharpness do not count."""
+    return np.abs(uniform_filter(generated - source, (3, 3, 1))).max(-1)
+
+
+def changes(difference: np.ndarray, scenery: np.ndarray, distance: np.ndarray) -> np.ndarray:
+    """Where the pictures differ by clearly more than in that half of the scenery which is farthest from anyone."""
+    if scenery.sum() < 2 * ENOUGH:
+        return difference > KEPT
+    far = scenery & (distance >= np.median(distance[scenery]))
+    usual, rare = np.quantile(difference[far], [0.75, 0.95])
+    return difference > max(VISIBLE, min(2 * rare, 6 * usual))  # What is rare out there may be a wing.
+
+
+def is_kept(difference: np.ndarray, person: np.ndarray) -> bool:
+    """Whether the generator drew someone as they were, but for a part that a character may hide."""
+    return bool(person.any() and (difference[person] < VISIBLE).mean() > 1 / 3)
 
 
 def joined(seeds: np.ndarray, changed: np.ndarray) -> np.ndarray:
-    """The seeds, and the changes that hang together with them, less the cell by which `changes` blurs an outline."""
+    """The seeds and the changes that touch them, less the cell by which `differences` blurs an outline."""
     reached = binary_propagation(seeds, mask=changed | seeds)
     return seeds | binary_erosion(reached, np.ones((3, 3)), border_value=1)

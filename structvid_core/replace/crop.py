@@ -25,6 +25,11 @@ class Crop(NamedTuple):
     right: float
     bottom: float
 
+    @classmethod
+    def of_pixels(cls, edges: tuple[int, int, int, int], frame: Size) -> "Crop":
+        left, top, right, bottom = edges
+        return cls(left / frame.width, top / frame.height, right / frame.width, bottom / frame.height)
+
     def edges(self, frame: Size) -> tuple[float, float, float, float]:
         """In pixels."""
         return self.left * frame.width, self.top * frame.height, self.right * frame.width, self.bottom * frame.height
@@ -58,13 +63,18 @@ class Crop(NamedTuple):
         left, top, right, bottom = self.edges(frame)
         return math.ceil(left - _ROUNDING), math.ceil(top - _ROUNDING), int(right + _ROUNDING), int(bottom + _ROUNDING)
 
+    def size_in(self, frame: Size) -> Size:
+        """Of those pixels."""
+        left, top, right, bottom = self.whole_pixels(frame)
+        return Size(right - left, bottom - top)
+
     def back(self, image: Image.Image, frame: Size, resampling: Image.Resampling) -> Image.Image:
         """A picture or matte of the crop, at any size, as the frame's `whole_pixels`."""
         left, top, right, bottom = self.whole_pixels(frame)
         corners = torch.tensor([[left, top, 0], [right, bottom, 0]], dtype=torch.float64)
         x0, y0, x1, y1 = self.keypoints(corners, frame, Size(*image.size))[:, :2].flatten().tolist()
         box = max(x0, 0), max(y0, 0), min(x1, image.width), min(y1, image.height)
-        return image.resize((right - left, bottom - top), resampling, box)
+        return image.resize(self.size_in(frame), resampling, box)
 
 
 def cropped_clip(clip: Clip, crops: Sequence[Crop], canvas: Size) -> Clip:

@@ -1,6 +1,8 @@
 """`Layer`: one generated frame of a close-up, with the mattes by which it is laid on a frame of the source."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -11,7 +13,7 @@ from ..draw.preview import to_image
 from ..size import Size
 from .body import body_shape, height_on, motion, warped
 from .close_up import CloseUp
-from .compare import changes, colour_match, joined
+from .compare import changes, colour_match, differences, is_kept, joined
 from .crop import Crop, size_of
 from .plate import Sighting
 
@@ -32,7 +34,7 @@ class Painting:
     image: Image.Image  # with the source's colours
     crop: Crop  # what it shows of the source's frame
     characters: Image.Image  # a matte of the characters as they were generated, on the grid
-    people: dict[int, Sighting]  # everyone in the source's frame
+    group: dict[int, Sighting]  # their performers on that frame
     coverable: set[int]  # those whom the characters may hide
 
 
@@ -47,77 +49,91 @@ class Layer:
     nearness: tuple[float, float]
 
 
+class _Company(NamedTuple):
+    """Who is in a close-up's crop on one frame, by id."""
+
+    group: dict[int, Sighting]
+    behind: dict[int, Sighting]  # those who are behind all of the group
+    in_front: dict[int, Sighting]  # the others, and every prop
+
+    @classmethod
+    def on(cls, frame: int, close_up: CloseUp, crop: Crop) -> "_Company":
+        people = close_up.plate.sightings(frame, close_up.shot)
+        company = cls({person: people.pop(person) for person in close_up.driving.ids if person in people}, {}, {})
+        farthest = min(one.nearness for one in company.group.values())
+        for person, one in people.items():
+            if one.is_in(crop):
+                is_behind = one.nearness < farthest and person not in close_up.plate.cast.props
+                (company.behind if is_behind else company.in_front)[person] = one
+        return company
+
+
 def painting(close_up: CloseUp, row: int, crop: Crop, generated: Tensor, source: Tensor) -> Painting:
     """`generated` shows `crop` of `source`, the plate's frame for a row. Both are uint8 `[H,W,3]`."""
     plate = close_up.plate
-    left, top, right, bottom = crop.whole_pixels(size_of(source))
-    grid = Size(right - left, bottom - top).within(min(GRID, max(size_of(generated))))
-    people = plate.sightings(plate.frames[row], close_up.shot)
-    group, others = _sorted_out(people, close_up, crop)
-    other_masks = {person: one.mask(crop, grid) for person, one in others.items()}
+    grid = crop.size_in(plate.clip.size).within(min(GRID, max(size_of(generated))))
+    company = _Company.on(plate.frames[row], close_up, crop)
+    others = {person: one.mask(crop, grid) for person, one in (company.behind | company.in_front).items()}
     columns = [plate.cast.index(person) for person in close_up.driving.ids]
-    asked = crop.masks(plate.cast.masks[row, columns], plate.cast.size, grid).any(0)
+    asked_for = crop.masks(plate.cast.masks[row, columns], plate.cast.size, grid).any(0)
+    distance = _distance(company.group, crop, grid)
+    scenery = ~np.any([asked_for, distance < COVER + FEATHER, *others.values()], 0)
 
-    distance = _distance(group, crop, grid)
-    scenery = ~np.any([asked, distance < COVER + FEATHER, *other_masks.values()], 0)
     made = np.asarray(to_image(generated).resize(grid, Image.Resampling.LANCZOS), np.float32)
     real = crop.picture(source, grid).float().numpy()
     grade = colour_match(made, real, scenery & (distance < REACH))
-    changed = changes(grade.of(made), real, scenery & (distance > np.median(distance[scenery] if scenery.any() else 0)))
+    difference = differences(grade.of(made), real)
+    changed = changes(difference, scenery, distance) & (distance < REACH)
 
-    # Someone behind may be hidden by a larger character. That can be told only if the generator kept the rest of them.
-    behind = _behind(group, others, close_up)
-    coverable = {person for person in behind if 3 * (~changed & other_masks[person]).sum() > other_masks[person].sum()}
+    # A larger character may hide someone behind. That can be told only if the generator kept the rest of them.
+    coverable = {person for person in company.behind if is_kept(difference, others[person])}
     for person in others.keys() - coverable:
-        changed &= ~other_masks[person]
-    characters = _matte(joined(asked, changed & (distance < REACH)))
-    return Painting(grade.applied(to_image(generated)), crop, characters, people, coverable)
+        changed &= ~others[person]
+    characters = _matte(joined(asked_for, changed))
+    return Painting(grade.applied(to_image(generated)), crop, characters, company.group, coverable)
 
 
 def layer(painting: Painting, close_up: CloseUp, frame: int) -> Layer:
-    """For a frame of the plate. On any but the painting's own, the characters are moved as their performers moved."""
+    """For a frame of the plate on which the close-up is."""
     crop = painting.crop
     grid = Size(*painting.characters.size)
     size = close_up.plate.clip.size
-    group, others = _sorted_out(close_up.plate.sightings(frame, close_up.shot), close_up, crop)
-
-    image = painting.image
-    characters = painting.characters
-    moved = [(painting.people[person], now) for person, now in group.items() if person in painting.people]
-    if not all(then.keypoints.equal(now.keypoints) and then.box.equal(now.box) for then, now in moved):
-        flow = motion(moved, crop, grid)
-        image = warped(image, flow)
-        characters = warped(characters, flow)
-    round_performers = 1 - (_distance(group, crop, grid) - COVER) / FEATHER
+    company = _Company.on(frame, close_up, crop)
+    image, characters = _moved_to(company.group, painting)
+    round_performers = 1 - (_distance(company.group, crop, grid) - COVER) / FEATHER
     round_characters = 2 - _distance_from(np.asarray(characters) > 127) / EDGE
     patch = _matte(np.maximum(round_performers, round_characters))
 
-    box = left, top, right, bottom = crop.whole_pixels(size)
-    exact = Crop(left / size.width, top / size.height, right / size.width, bottom / size.height)
-    pixels = Size(right - left, bottom - top)
-    mattes = [crop.back(_faded(matte, crop), size, Image.Resampling.BILINEAR) for matte in (patch, characters)]
-    behind = _behind(group, others, close_up)
-    own = np.any([one.mask(exact, pixels) for one in group.values()], 0) if behind else False
-    for person, one in others.items():
-        theirs = one.mask(exact, pixels) & ~own if person in behind else one.mask(exact, pixels)
-        for matte in mattes[:1] if person in painting.coverable else mattes:
-            matte.paste(0, mask=Image.fromarray(theirs))
-    nearness = max((one.nearness for one in group.values()), default=(0, 0))
-    return Layer(box, crop.back(image, size, Image.Resampling.LANCZOS), mattes[0], mattes[1], nearness)
+    patch = crop.back(_faded(patch, crop), size, Image.Resampling.BILINEAR)
+    characters = crop.back(_faded(characters, crop), size, Image.Resampling.BILINEAR)
+    for person, theirs in _spared(company, crop, size):
+        patch.paste(0, mask=theirs)
+        if person not in painting.coverable or person in company.in_front:
+            characters.paste(0, mask=theirs)
+    image = crop.back(image, size, Image.Resampling.LANCZOS)
+    nearness = max(one.nearness for one in company.group.values())
+    return Layer(crop.whole_pixels(size), image, patch, characters, nearness)
 
 
-def _sorted_out(
-    people: dict[int, Sighting], close_up: CloseUp, crop: Crop
-) -> tuple[dict[int, Sighting], dict[int, Sighting]]:
-    """The close-up's own performers, and everyone else in its crop."""
-    group = {person: one for person, one in people.items() if person in close_up.driving.ids}
-    return group, {person: one for person, one in people.items() if person not in group and one.is_in(crop)}
+def _moved_to(group: dict[int, Sighting], painting: Painting) -> tuple[Image.Image, Image.Image]:
+    """The picture and the characters' matte, moved as the performers have since the frame that was generated."""
+    pairs = [(painting.group[person], now) for person, now in group.items() if person in painting.group]
+    if all(then.keypoints.equal(now.keypoints) and then.box.equal(now.box) for then, now in pairs):
+        return painting.image, painting.characters
+    flow = motion(pairs, painting.crop, Size(*painting.characters.size))
+    return warped(painting.image, flow), warped(painting.characters, flow)
 
 
-def _behind(group: dict[int, Sighting], others: dict[int, Sighting], close_up: CloseUp) -> set[int]:
-    """Those who are behind all of the group. A prop never is."""
-    farthest = min((one.nearness for one in group.values()), default=(0, 0))
-    return {person for person, one in others.items() if one.nearness < farthest} - close_up.plate.cast.props.keys()
+def _spared(company: _Company, crop: Crop, frame: Size) -> Iterator[tuple[int, Image.Image]]:
+    """What is seen of everyone else, to the source's pixel."""
+    exact = Crop.of_pixels(crop.whole_pixels(frame), frame)
+    size = crop.size_in(frame)
+    for person, one in company.in_front.items():
+        yield person, Image.fromarray(one.mask(exact, size))
+    if company.behind:
+        hidden = np.any([one.mask(exact, size) for one in company.group.values()], 0)
+        for person, one in company.behind.items():
+            yield person, Image.fromarray(one.mask(exact, size) & ~hidden)
 
 
 def _distance(group: dict[int, Sighting], crop: Crop, grid: Size) -> np.ndarray:

@@ -8,6 +8,7 @@ from itertools import groupby
 from torch import Tensor
 
 from ..cast.cast import Cast
+from ..cast.origin import Origin
 from ..draw.preview import to_image, to_picture
 from ..errors import InputError
 from ..media.clip import Clip
@@ -65,9 +66,8 @@ class _Generated:
         height = bottom - top
         close_up = Crop(-left / width, -top / height, (1 - left) / width, (1 - top) / height)
         size = size_of(picture)
-        x0, y0, x1, y1 = Crop(*(min(max(edge, 0), 1) for edge in close_up)).whole_pixels(size)
-        kept = Crop(x0 / size.width, y0 / size.height, x1 / size.width, y1 / size.height)
-        return crop.part(self.view.part(kept)), picture[y0:y1, x0:x1]
+        kept = x0, y0, x1, y1 = Crop(*(min(max(edge, 0), 1) for edge in close_up)).whole_pixels(size)
+        return crop.part(self.view.part(Crop.of_pixels(kept, size))), picture[y0:y1, x0:x1]
 
 
 def pasted_clip(close_ups: Sequence[CloseUp], clips: Sequence[Clip], has_rate: bool = True) -> Clip:
@@ -97,7 +97,8 @@ def pasted_cast(close_ups: Sequence[CloseUp]) -> Cast:
     plate = close_ups[0].plate
     rows = [plate.rows_around(frame, plate.span)[0] for frame in close_ups[0].wanted]
     cast = Framing.stretch(plate.cast.size, plate.clip.size).cast(plate.cast.at(rows, plate.clip.fps))
-    return replace(cast, record=None)
+    whole = Origin.whole(len(plate.clip), plate.clip.fps, plate.clip.size)
+    return replace(cast, record=whole.at(close_ups[0].wanted))
 
 
 def _composite(picture: Tensor, layers: list[Layer]) -> Tensor:

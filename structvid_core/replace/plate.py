@@ -82,13 +82,18 @@ class Plate:
 
     @cached_property
     def everyone(self) -> Cast:
-        """All who were filmed, where they really were. The ids of `cast` hold."""
+        """All who were filmed, where they really were. Those of `cast` come first, under its ids."""
         return self.cast.everyone()
 
     @cached_property
     def boxes(self) -> Tensor:
         """`[F,N,4]` of `everyone`."""
         return self.everyone.boxes()
+
+    @cached_property
+    def cast_boxes(self) -> Tensor:
+        """`[F,N,4]` of `cast`: where the characters are to be."""
+        return self.cast.boxes()
 
     def rows_in(self, frames: range) -> range:
         return range(bisect_left(self.frames, frames.start), bisect_left(self.frames, frames.stop))
@@ -118,7 +123,7 @@ class Plate:
         far = rows[-1]
         share = (frame - self.frames[near]) / (self.frames[far] - self.frames[near] or 1)
         box = self.boxes[near, column].lerp(self.boxes[far, column], share)
-        shifts = [_centre(box) - _centre(self.boxes[row, column]) for row in rows]
+        shifts = [centre(box) - centre(self.boxes[row, column]) for row in rows]
 
         joints, far_joints = self.everyone.keypoints[[near, far], column]
         carried = joints[:, :2] + shifts[0]
@@ -127,5 +132,5 @@ class Plate:
         return Sighting(masks, box, torch.cat([points, joints[:, 2:]], -1), self.everyone.size)
 
 
-def _centre(box: Tensor) -> Tensor:
+def centre(box: Tensor) -> Tensor:
     return (box[:2] + box[2:]) / 2

@@ -10,7 +10,11 @@ from .crop import Crop
 
 STEP = 32  # a canvas's sides are multiples of this, as SCAIL-2 needs
 WIDEST = 896 / 512  # the shape of its usual canvas
-MARGIN = 0.12  # round each person, in their own heights: room for a character who is larger
+
+# Room for a character who is larger, in their performer's heights:
+LEFT_AND_ABOVE = (0.15, 0.22)
+RIGHT_AND_BELOW = (0.15, 0.08)
+
 EASE = 0.4  # seconds on each side of a move, over which it starts and stops
 ROOM = 1.15  # how much larger a crop or canvas may be made to hold it still, when that costs detail or time
 STILLNESS_PRICE = 0.25  # per unit of log area: a crop twice as tall must hold still on a third more of the frames
@@ -53,9 +57,9 @@ def stillness(places: np.ndarray) -> float:
 def _wanted(boxes: np.ndarray, frame: Size) -> tuple[np.ndarray, np.ndarray]:
     """The corners `[F,2]` of what each frame's crop must show. Where nobody is there, they ask for nothing."""
     starts, stops = np.split(boxes.astype(float), 2, axis=-1)
-    margins = MARGIN * (stops - starts).max(-1, keepdims=True)
-    starts = np.where(margins > 0, np.floor(starts - margins), np.inf).min(1)
-    stops = np.where(margins > 0, np.ceil(stops + margins), -np.inf).max(1)
+    heights = (stops - starts).max(-1, keepdims=True)
+    starts = np.where(heights > 0, np.floor(starts - heights * LEFT_AND_ABOVE), np.inf).min(1)
+    stops = np.where(heights > 0, np.ceil(stops + heights * RIGHT_AND_BELOW), -np.inf).max(1)
     return starts.clip(0, frame), stops.clip(0, frame)
 
 

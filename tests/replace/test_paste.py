@@ -86,6 +86,14 @@ def test_people_and_props_in_front_stay_although_the_generator_drew_over_them(ho
     assert result[masks[:, 0]].float().mean() > 250
 
 
+def test_a_tall_hat_and_wings_are_pasted_whole(host):
+    clip, cast = blocks([[(150, 50, 170, 130)]] * 2, WIDE)
+    wanted = torch.stack(list(clip.frames()))
+    wanted[:, 36:130, 150:170] = wanted[:, 60:85, 125:195] = 255
+    result = pasted(planned(clip, cast, host, short_side=256), lambda close_up: generated_from(wanted, close_up))
+    assert errors(result, wanted).max() < 50  # The scenery is 95 or more from white.
+
+
 def test_the_generators_colour_shift_is_undone(host):
     twice = Twice.staged(3)
 
