@@ -1,10 +1,11 @@
-"""The tuned path: the same layers under `torch.compile`, where a compiler exists and the job repays its start."""
+"""The same layers under `torch.compile`, where a compiler exists and the work repays its start."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, wraps
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import torch
@@ -21,7 +22,6 @@ class _Process:
     """Compiled code belongs to the process, so what we know about it does too."""
 
     on: bool = False
-    work: int = 0
     failure: str = ""
 
 
@@ -32,17 +32,26 @@ def has_compiler(device: torch.device) -> bool:
     return device.type == "cuda" and not torch.version.hip and find_spec("triton") is not None
 
 
-def pays(device: torch.device, work: int) -> bool:
-    """Whether to compile for this job. Earlier jobs count, since an artist runs many in one ComfyUI."""
-    if not has_compiler(device):
-        return False
-    _process.work += work
-    return _process.work >= BREAK_EVEN
+def worth_compiling(device: torch.device, work: int) -> bool:
+    """Whether to compile for this job. Earlier jobs count, in any process, since torch keeps its kernels on disk."""
+    return has_compiler(device) and _add_to_tally(work) >= BREAK_EVEN
+
+
+def _add_to_tally(work: int) -> int:
+    """The work done so far. The count lies among torch's kernels, so it is cleared when they are."""
+    from torch._inductor.runtime.runtime_utils import cache_dir
+
+    with suppress(OSError):  # Where nothing can be kept, each job counts alone.
+        tally = Path(cache_dir()) / f"structvid-work-{torch.__version__}"
+        with suppress(FileNotFoundError, ValueError):
+            work += int(tally.read_text())
+        tally.write_text(str(work))
+    return work
 
 
 @contextmanager
-def tuning(on: bool, say: Callable[[str], None]) -> Iterator[None]:
-    """Inside, `fusable` methods run compiled. If compiling fails they run eagerly from then on."""
+def compiled_layers(on: bool, say: Callable[[str], None]) -> Iterator[None]:
+    """Inside, `fusable` methods run compiled. Once one has failed, they all run eagerly for the rest of the process."""
     if not on or _process.failure:
         yield
         return
@@ -57,16 +66,23 @@ def tuning(on: bool, say: Callable[[str], None]) -> Iterator[None]:
 
 
 def fusable(method: Method) -> Method:
-    """Mark a method that is worth compiling. Sizes stay symbolic, and torch keeps the kernels on disk between runs."""
+    """Mark a method that is worth compiling. It must leave its arguments as they are, so that it can be tried again.
+
+    Sizes stay symbolic, so that one kernel serves every job.
+    """
     compiled = cache(lambda: torch.compile(method, dynamic=True))
 
     @wraps(method)
     def run(*args: Any) -> Any:
-        if _process.on and not torch.compiler.is_compiling():
-            try:
-                return compiled()(*args)
-            except torch._dynamo.exc.TorchDynamoException as error:
-                _process.on, _process.failure = False, type(error).__name__
-        return method(*args)
+        if not _process.on or torch.compiler.is_compiling():
+            return method(*args)
+        try:
+            return compiled()(*args)
+        except Exception as error:  # The compiler, Triton and the driver each raise their own.
+            failure = type(error).__name__
+        _process.on = False
+        result = method(*args)  # If this raises as well, as when memory runs out, compiling was not to blame.
+        _process.failure = failure
+        return result
 
     return cast(Method, run)

@@ -40,12 +40,13 @@ class Download:
 class Host(Protocol):
     device: torch.device
     dtype: torch.dtype  # what diffusion networks compute in
+    shows_previews: bool  # whether anyone sees the pictures that `tick` is given
 
     def load(self, *models: nn.Module, working_bytes: int = 0, streamable: bool = False) -> bool:
-        """Make models ready to run on `device`. Call it before each use: the core never moves a model itself.
+        """Make models ready to run on `device`. Call it before each use.
 
-        `streamable` models keep each parameter in a stock leaf layer that alone reads it, so the host may leave layers
-        off the device. The result says whether all of them are on it.
+        `streamable` models keep each parameter in a stock leaf layer, and read it only by calling that layer or through
+        `placement.fetched`. So the host may leave layers off the device. The result says whether all of them are on it.
         """
 
     def tick(self, done: int, total: int, preview: Tensor | None = None) -> None:
@@ -64,18 +65,35 @@ def say_on_cpu(step: str, host: Host) -> None:
         host.say(f"{step} cannot use the GPU, so it runs on the CPU.")
 
 
+def _best_device() -> str:
+    if torch.cuda.is_available():
+        return "cuda"
+    return "mps" if torch.backends.mps.is_available() else "cpu"
+
+
+def _claim_cuda(device: torch.device, limit: int | None) -> int:
+    """Make `device` the one that kernels start on, hold torch to `limit`, and give the bytes that we may use."""
+    if device.index is not None:
+        torch.cuda.set_device(device)
+    free, total = torch.cuda.mem_get_info(device)
+    if not limit:
+        return free
+    torch.cuda.set_per_process_memory_fraction(min(1.0, limit / total), device.index)
+    return min(free, limit)
+
+
 class TorchHost:
     """The host of the command line and the tests. `memory` limits the bytes that it may use on the device."""
 
-    def __init__(self, device: str | torch.device | None = None, memory: int | None = None) -> None:
-        best = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-        self.device = torch.device(device or best)
-        self.dtype = torch.float32 if self.device.type == "cpu" else torch.float16
+    shows_previews = False
+
+    def __init__(
+        self, device: str | torch.device | None = None, memory: int | None = None, *, full_precision: bool = False
+    ) -> None:
+        self.device = torch.device(device or _best_device())
+        self.dtype = torch.float32 if full_precision or self.device.type == "cpu" else torch.float16
         if self.device.type == "cuda":
-            free, total = torch.cuda.mem_get_info(self.device)
-            if memory:
-                torch.cuda.set_per_process_memory_fraction(min(1.0, memory / total), self.device.index)
-            memory = min(free, memory or free)
+            memory = _claim_cuda(self.device, memory)
         self._placement = Placement(self.device, memory)
         self.said: list[str] = []
         self._bar: tqdm | None = None

@@ -1,72 +1,81 @@
 """A batch of shots as the tensors that networks read. They are made per window and never stored."""
 
+import math
 from collections.abc import Sequence
 
 import torch
+from einops import einsum, rearrange
 from torch import Tensor
 from torch.nn import functional
 
 from ..cast.cast import Cast
-from ..diffusion.interface import Run, Spec
+from ..diffusion.interface import Run, Spec, Tags
 from ..draw.skeleton import draw_skeletons
 from ..nn.binding import tags
 from ..scene.shot import Shot
 
 
+def embeddings(shots: Sequence[Shot], run: Run) -> Tensor:
+    """`[B,D]`: the references through the image encoder."""
+    return torch.stack([shot.embedding for shot in shots]).to(run.device, run.dtype)
+
+
 def skeletons(casts: Sequence[Cast], frames: Sequence[int], spec: Spec, run: Run) -> Tensor:
     """`[B,F,H,W,3]` in 0..1, with everyone on one canvas."""
     drawn = [draw_skeletons(cast.keypoints[f], cast.size, cast.size, spec.skeleton) for cast in casts for f in frames]
-    return torch.stack(drawn).unflatten(0, (len(casts), -1)).to(run.device).to(run.dtype) / 255
+    pictures = rearrange(drawn, "(b f) h w c -> b f h w c", b=len(casts))
+    return pictures.to(run.device).to(run.dtype) / 255  # They travel as bytes.
 
 
 def coverage(casts: Sequence[Cast], frames: Sequence[int], spec: Spec, run: Run) -> Tensor:
-    """`[B,F,N,h,w]`: how much of each latent cell each person covers. Smaller casts are filled up with nobody."""
+    """`[B,F,N,h,w]`: how much of each latent cell each person covers. Smaller casts are padded with nobody."""
     width, height = casts[0].size
     people = max(len(cast.ids) for cast in casts)
     out = torch.zeros(len(casts), len(frames), people, height // spec.cell, width // spec.cell, device=run.device)
-    for row, cast in zip(out, casts, strict=True):
-        for cells, frame in zip(row, frames if cast.ids else (), strict=False):
-            cells[: len(cast.ids)] = functional.avg_pool2d(cast.unpacked(frame).to(run.device).float(), spec.cell)
+    for item, cast in enumerate(casts):
+        if not cast.ids:
+            continue
+        for place, frame in enumerate(frames):
+            masks = cast.unpacked(frame).to(run.device).float()
+            out[item, place, : len(cast.ids)] = functional.avg_pool2d(masks, spec.cell)
     return out
 
 
-def lined_up(shot: Shot) -> Cast:
+def characters_in_order(shot: Shot) -> Cast:
     """The reference's people in the driving cast's order, and then its bystanders."""
-    return shot.reference.only([*shot.driving.ids, *(i for i in shot.reference.ids if i not in shot.driving.ids)])
+    bystanders = [person for person in shot.reference.ids if person not in shot.driving.ids]
+    return shot.reference.only([*shot.driving.ids, *bystanders])
 
 
-def seats(shots: Sequence[Shot], slots: int, counts: Sequence[int]) -> Tensor:
-    """`[B,N,slots]`: a one-hot slot for each shot's first `counts` of the `lined_up` people, and zeros for the rest.
+def one_hot_slots(shots: Sequence[Shot], slots: int, counts: Sequence[int]) -> Tensor:
+    """`[B,N,slots]`: the slots of the first `counts` of each shot's `characters_in_order`, and zeros for the rest.
 
     Bystanders take spare slots while these last.
     """
     out = torch.zeros(len(shots), max(counts), slots)
     for rows, shot, count in zip(out, shots, counts, strict=True):
         taken = list(shot.slots or range(len(shot.driving.ids)))
-        chosen = [*taken, *(slot for slot in range(slots) if slot not in taken)][: min(count, len(shot.reference.ids))]
+        spare = [slot for slot in range(slots) if slot not in taken]
+        chosen = (taken + spare)[: min(count, len(shot.reference.ids))]
         rows[range(len(chosen)), chosen] = 1
     return out
 
 
 def by_slot(covered: Tensor, shots: Sequence[Shot], slots: int) -> Tensor:
     """Coverage `[B,F,N,h,w]` as `[B,F,h,w,slots]`."""
-    seated = seats(shots, slots, [covered.shape[2]] * len(shots))
-    return torch.einsum("bfnhw,bns->bfhws", covered, seated.to(covered))
+    people = covered.shape[2]
+    one_hot = one_hot_slots(shots, slots, [people] * len(shots))
+    return einsum(covered, one_hot.to(covered), "b f n h w, b n s -> b f h w s")
 
 
-def tags_by_level(covered: Tensor, shots: Sequence[Shot], levels: int, run: Run) -> dict[int, Tensor]:
+def tags_by_level(covered: Tensor, shots: Sequence[Shot], levels: int, run: Run) -> tuple[Tags, ...]:
     """Binding's extra channels at each level of a UNet. There are none when there is nobody to keep apart."""
     if not run.binding.strength or all(len(shot.reference.ids) < 2 for shot in shots):
-        return {}
+        return ()
     people = max(len(shot.driving.ids) for shot in shots)
-    sizes = [[-(-side // 2**level) for side in covered.shape[-2:]] for level in range(levels)]
-    return {level: tags(covered, people, size, run.binding).to(run.dtype) for level, size in enumerate(sizes)}
-
-
-def stored(by_level: dict[int, Tensor]) -> dict[str, Tensor]:
-    """Tags as entries of a backbone's control."""
-    return {f"tags{level}": value for level, value in by_level.items()}
-
-
-def stored_tags(control: dict[str, Tensor]) -> dict[int, Tensor]:
-    return {int(name[4:]): value for name, value in control.items() if name.startswith("tags")}
+    height, width = covered.shape[-2:]
+    by_level = []
+    for level in range(levels):
+        query, key = tags(covered, people, math.ceil(height / 2**level), math.ceil(width / 2**level), run.binding)
+        by_level.append(Tags(query.to(run.dtype), key.to(run.dtype)))
+    return tuple(by_level)

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import torch
+from einops import rearrange
 from torch import Tensor, nn
 
 from ..camera.path import CameraPath
 from ..cast.cast import Cast
-from ..diffusion.interface import Backbone, Level, Run, Spec
+from ..diffusion.interface import Backbone, Control, Level, Run, Spec
+from ..diffusion.solvers import velocity_to
 from ..nn.blocks import Remembered, Resnet, Tap, Transformer
-from ..nn.guides import CameraEncoder, IdentityEmbeddings, PoseGuider
+from ..nn.guides import CameraEncoder, IdentityEmbeddings, PoseGuider, WaveCameraEncoder
 from ..nn.temporal import MotionModule
 from ..nn.unet import Context, Plan, UNet
 from ..scene.shot import Shot
@@ -36,6 +38,7 @@ class StructuralConfig:
     camera_layers: int = 2
     motion: bool = True
     identity_channels: int = 64
+    # Rehearsal models set these three.
     guided_reference: bool = False  # the reference UNet also sees the reference's own pose and rays
     ray_waves: bool = False  # the camera encoder adds sinusoids of the rays, by which attention tells cells apart
     predicts_clean: bool = False  # the UNet gives minus the clean latent, so a narrow one need not carry the noise
@@ -47,18 +50,27 @@ class Memory(NamedTuple):
 
 
 def _plan(config: StructuralConfig) -> Plan:
-    widths, heads, groups, expansion = config.widths, config.heads, config.groups, config.expansion
+    def resnet(inputs: int, level: int, going_up: bool) -> nn.Module:
+        return Resnet(inputs, config.widths[level], 4 * config.widths[0], config.groups)
+
+    def attention(level: int) -> nn.Module:
+        return Transformer(config.widths[level], config.heads[level], config.embedding, config.groups, config.expansion)
 
     def motion(level: int) -> nn.Module:
-        return MotionModule(widths[level], heads[level], groups, expansion)
+        return MotionModule(config.widths[level], config.heads[level], config.groups, config.expansion)
 
     return Plan(
-        widths, config.attends, config.layers, groups, config.channels, config.channels,
-        resnet=lambda channels, width, level, up: Resnet(channels, width, 4 * widths[0], groups),
-        attention=lambda level: Transformer(widths[level], heads[level], config.embedding, groups, expansion),
+        config.widths,
+        config.attends,
+        config.layers,
+        config.groups,
+        inputs=config.channels,
+        outputs=config.channels,
+        resnet=resnet,
+        attention=attention,
         motion=motion if config.motion else None,
         branches=config.spec.modalities[1:],
-    )  # fmt: skip
+    )
 
 
 def _reference_net(config: StructuralConfig) -> UNet:
@@ -77,57 +89,63 @@ class Structural(Backbone):
 
     def __init__(self, config: StructuralConfig) -> None:
         super().__init__()
-        self.config, self.spec = config, config.spec
+        self.config = config
+        self.spec = config.spec
         width = config.widths[0]
         self.denoiser = UNet(_plan(config))
         self.reference = _reference_net(config)
         self.pose = PoseGuider(config.pose_widths, width)
         if self.spec.camera:
-            self.camera = CameraEncoder(
-                self.spec.cell, width, config.heads[0], config.camera_layers, config.expansion, config.ray_waves
-            )
+            encoder = WaveCameraEncoder if config.ray_waves else CameraEncoder
+            self.camera = encoder(self.spec.cell, width, config.heads[0], config.camera_layers, config.expansion)
         if self.spec.slots:
             self.identity = IdentityEmbeddings(self.spec.slots, config.identity_channels, width, self.spec.modalities)
 
     def remember(self, shots: Sequence[Shot], run: Run, *, blank: bool = False) -> Memory:
         """Blank drops the reference and its embedding, and keeps pose, camera and identities."""
-        embedding = torch.stack([shot.embedding for shot in shots]).to(run.device, run.dtype)
-        layers = self.denoiser.attentions()
+        embedding = inputs.embeddings(shots, run)
+        attentions = self.denoiser.attentions()
         if blank:
-            return Memory({layer: layer.remember(embedding * 0) for _, layer in layers.values()}, run)
-        covered = inputs.coverage([inputs.lined_up(shot) for shot in shots], [0], self.spec, run)
+            return Memory({layer: layer.remember(torch.zeros_like(embedding)) for _, _, layer in attentions}, run)
+        covered = inputs.coverage([inputs.characters_in_order(shot) for shot in shots], [0], self.spec, run)
         tags = inputs.tags_by_level(covered, shots, len(self.config.widths), run)
-        banks = self.banks(shots, embedding, covered, tags if run.binding.reference else {}, run)
-        remembered = {
-            layer: layer.remember(embedding, banks[re.sub(r"\w+\.up\.", "rgb.up.", name)], tags.get(level))
-            for name, (level, layer) in layers.items()
-        }
+        banks = self._banks(shots, embedding, self._reference_control(shots, covered, run))
+        remembered = {}
+        for name, level, layer in attentions:
+            bank = banks[re.sub(r"\w+\.up\.", "rgb.up.", name)]  # The reference net has only RGB's way out.
+            remembered[layer] = layer.remember(embedding, bank, tags[level] if tags else None)
         return Memory(remembered, run)
 
-    def banks(
-        self, shots: Sequence[Shot], embedding: Tensor, covered: Tensor, tags: dict[int, Tensor], run: Run
-    ) -> dict[str, Tensor]:
-        """The reference UNet's tokens `[B,1,L,C]` by layer name. It runs once, at timestep 0."""
-        net, layers = self.reference, self.reference.attentions()
-        z = torch.stack([shot.latents for shot in shots]).to(embedding).movedim(2, -1)[:, :, None]
-        control = z.new_zeros(1, z.shape[1], 1, 1, 1, 1)
+    def _reference_control(self, shots: Sequence[Shot], covered: Tensor, run: Run) -> Tensor:
+        """What is added to the reference UNet's first activations. It broadcasts to `[B,M,1,h,w,C]`."""
+        control = covered.new_zeros(1, len(self.spec.modalities), 1, 1, 1, 1, dtype=run.dtype)
         if self.config.guided_reference:
             cameras = [CameraPath(torch.eye(4)[None], shot.camera.intrinsics[:1]) for shot in shots]
-            control = control + self.guidance([shot.reference for shot in shots], cameras, [0], run)
+            control = control + self._pose_and_camera([shot.reference for shot in shots], cameras, [0], run)
         if self.spec.slots:
-            control = control + self.identity(inputs.by_slot(covered, shots, self.spec.slots).to(z), reference=True)
-        bank: dict[nn.Module, Tensor] = {}
-        tokens: dict[nn.Module, Remembered] = {
-            layer: layer.remember(embedding) for _, layer in layers.values() if isinstance(layer, Transformer)
+            by_slot = inputs.by_slot(covered, shots, self.spec.slots).to(run.dtype)
+            control = control + self.identity(by_slot, reference=True)
+        return control
+
+    def _banks(self, shots: Sequence[Shot], embedding: Tensor, control: Tensor) -> dict[str, Tensor]:
+        """The reference UNet's tokens `[B,1,L,C]` by layer name. It runs once, at timestep 0."""
+        net = self.reference
+        attentions = net.attentions()
+        z = rearrange([shot.latents for shot in shots], "b m c h w -> b m 1 h w c").to(embedding)
+        remembered: dict[nn.Module, Remembered] = {
+            layer: layer.remember(embedding) for _, _, layer in attentions if isinstance(layer, Transformer)
         }
-        context = Context(net.embed_time(torch.zeros(1), z), tokens, tags, bank=bank)
+        bank: dict[nn.Module, Tensor] = {}
+        context = Context(net.embed_time(torch.zeros(1), z), remembered, bank=bank)
         x, skips = net.trunk(z, control, context)
         if self.config.attends[0]:
             net.pathways["rgb"].up.up(x, context, skips[0])
-        return {name: bank[layer] for name, (_, layer) in layers.items()}
+        return {name: bank[layer] for name, _, layer in attentions}
 
-    def guidance(self, casts: Sequence[Cast], cameras: Sequence[CameraPath], frames: Sequence[int], run: Run) -> Tensor:
-        """Pose and camera features `[B,1,F,h,w,C]`."""
+    def _pose_and_camera(
+        self, casts: Sequence[Cast], cameras: Sequence[CameraPath], frames: Sequence[int], run: Run
+    ) -> Tensor:
+        """Their features `[B,1,F,h,w,C]`."""
         features = self.pose(inputs.skeletons(casts, frames, self.spec, run))
         if self.spec.camera:
             size = casts[0].size
@@ -135,29 +153,19 @@ class Structural(Backbone):
             features = features + self.camera(torch.stack(rays))
         return features[:, None]
 
-    def control(self, shots: Sequence[Shot], frames: Sequence[int], run: Run) -> dict[str, Tensor]:
+    def control(self, shots: Sequence[Shot], frames: Sequence[int], run: Run) -> Control:
         casts = [shot.driving for shot in shots]
-        features = self.guidance(casts, [shot.camera for shot in shots], frames, run)
+        features = self._pose_and_camera(casts, [shot.camera for shot in shots], frames, run)
         covered = inputs.coverage(casts, frames, self.spec, run)
         if self.spec.slots:
-            seated = inputs.by_slot(covered, shots, self.spec.slots).to(run.dtype)
-            features = features + self.identity(seated, reference=False)
-        return {
-            "features": features,
-            **inputs.stored(inputs.tags_by_level(covered, shots, len(self.config.widths), run)),
-        }
+            by_slot = inputs.by_slot(covered, shots, self.spec.slots).to(run.dtype)
+            features = features + self.identity(by_slot, reference=False)
+        return Control(features, inputs.tags_by_level(covered, shots, len(self.config.widths), run))
 
-    def velocity(self, z: Tensor, level: Level, memory: Memory, control: dict[str, Tensor]) -> Tensor:
-        run, tags = memory.run, inputs.stored_tags(control)
-        motion_tags = tags if run.binding.temporal else {}
-        if not run.binding.frame:
-            tags = {at: torch.stack([tag[..., 0, :], 0 * tag[..., 1, :]], -2) for at, tag in tags.items()}
-        cells = z.to(run.dtype).movedim(3, -1).contiguous()
+    def velocity(self, z: Tensor, level: Level, memory: Memory, control: Control) -> Tensor:
+        cells = rearrange(z.to(memory.run.dtype), "b m f c h w -> b m f h w c").contiguous()
         time = self.denoiser.embed_time(level.time, cells)
-        context = Context(time, memory.layers, tags, motion_tags, recompute=run.recompute)
-        features = control["features"].expand(-1, z.shape[1], -1, -1, -1, -1)
-        out = self.denoiser(cells, features, context).movedim(-1, 3)
-        if not self.config.predicts_clean:
-            return out
-        alpha, sigma = (part.to(z.device).view(-1, 1, 1, 1, 1, 1) for part in (level.alpha, level.sigma))
-        return (alpha * z + out) / sigma
+        context = Context(time, memory.layers, control.tags, recompute=memory.run.recompute)
+        features = control.features.expand(-1, len(self.spec.modalities), -1, -1, -1, -1)
+        out = rearrange(self.denoiser(cells, features, context), "b m f h w c -> b m f c h w")
+        return velocity_to(-out, z, level) if self.config.predicts_clean else out

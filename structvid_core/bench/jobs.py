@@ -1,6 +1,8 @@
 """The jobs, and the random networks and shots that stand in for real ones."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 import torch
@@ -11,7 +13,8 @@ from ..backbones.together import Together, TogetherConfig
 from ..camera.path import CameraPath
 from ..cast.cast import Cast
 from ..cast.keypoints import JOINTS
-from ..diffusion.interface import Backbone
+from ..diffusion.denoiser import Denoiser
+from ..diffusion.interface import Backbone, Run
 from ..diffusion.sample import Sampling
 from ..scene.shot import Shot
 from ..size import Size
@@ -42,8 +45,9 @@ class Job:
         """On `meta`: shapes with no weights."""
         with torch.device("meta"):
             if self.model == "camanimate":
-                return Structural(StructuralConfig(widths=NARROW) if self.narrow else StructuralConfig())
-            return Together(TogetherConfig(widths=NARROW, heads=(1, 1, 2, 2)) if self.narrow else TogetherConfig())
+                return Structural(StructuralConfig(widths=NARROW, layers=1) if self.narrow else StructuralConfig())
+            narrow = TogetherConfig(widths=NARROW, heads=(1, 1, 2, 2), layers=1, embedding=64, face_layers=1)
+            return Together(narrow if self.narrow else TogetherConfig())
 
     def shot(self, backbone: Backbone) -> Shot:
         """Two people side by side."""
@@ -51,8 +55,22 @@ class Job:
         halves = torch.arange(width) * 2 // width == torch.arange(2)[:, None, None]
         joints = (torch.rand(1, 2, JOINTS, 3) * 0.2 + 0.4) * torch.tensor([width, height, 1])
         still = Cast.from_masks(halves.expand(1, 2, height, width), 8, joints)
-        latents, embedding = torch.randn(1, 4, height // 8, width // 8), torch.randn(backbone.config.embedding)
+        latents = torch.randn(1, 4, height // 8, width // 8)
+        embedding = torch.randn(backbone.config.embedding)
         return Shot(latents, embedding, still, still.at([0] * self.frames), CameraPath.static(self.frames, self.size))
+
+    def window(self, backbone: Backbone) -> int:
+        return min(self.frames, backbone.spec.window)
+
+    def prepared_step(self, backbone: Backbone, shot: Shot, run: Run) -> Callable[[], object]:
+        """One guided step on the first window, with all that is computed once already done."""
+        spec = backbone.spec
+        window = self.sampling.windows(self.frames, spec)[0]
+        level = self.sampling.schedule(spec)[0].level
+        z = torch.randn(1, 1, self.frames, *shot.latents.shape[1:], device=run.device)
+        denoiser = Denoiser(backbone, [shot], run, spec.guidance)
+        denoiser.control(window, only_one=True)
+        return partial(denoiser.velocity, z, level, [window])
 
 
 FULL = (

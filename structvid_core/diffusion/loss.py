@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
+from einops import reduce
 from torch import Tensor, nn
 
 from ..scene.shot import Shot
@@ -41,11 +42,11 @@ class Loss(nn.Module):
 
     def forward(self, batch: Batch, run: Run) -> Tensor:
         """`[M]`: the loss of each modality. Their sum is equation 2 of Structural Video Diffusion."""
-        level = Level(*(part.to(run.device) for part in (batch.level.alpha, batch.level.sigma, batch.level.time)))
-        clean, noise, weights = (part.to(run.device) for part in (batch.latents, batch.noise, batch.weights))
-        alpha, sigma = level.alpha.view(-1, 1, 1, 1, 1, 1), level.sigma.view(-1, 1, 1, 1, 1, 1)
+        clean = batch.latents.to(run.device)
+        noise = batch.noise.to(run.device)
+        alpha, sigma = batch.level.weights(clean)
         memory = self.backbone.remember(batch.shots, run, blank=batch.blank)
         control = self.backbone.control(batch.shots, range(clean.shape[2]), run)
-        velocity = self.backbone.velocity(alpha * clean + sigma * noise, level, memory, control)
+        velocity = self.backbone.velocity(alpha * clean + sigma * noise, batch.level, memory, control)
         error = (velocity.float() - (alpha * noise - sigma * clean)).square()
-        return (weights * error).mean((0, 2, 3, 4, 5))
+        return reduce(batch.weights.to(run.device) * error, "b m f c h w -> m", "mean")

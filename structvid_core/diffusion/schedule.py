@@ -2,6 +2,7 @@
 
 import math
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import torch
@@ -37,24 +38,31 @@ def at_timesteps(kind: str, timesteps: Tensor) -> Level:
 
 def at_ratios(kind: str, ratios: Tensor) -> Level:
     """The levels whose `sigma / alpha` are `ratios`, which k-diffusion and ComfyUI call sigmas."""
-    ratios = ratios.double().cpu()
+    ratios = ratios.cpu().double()  # in this order, since MPS has no float64
     alpha = (1 + ratios**2).rsqrt()
-    time = ratios.log() / 4 if kind == "karras" else (signal_power(kind) - alpha[:, None] ** 2).abs().argmin(-1)
+    time = ratios.log() / 4 if kind == "karras" else _nearest_timesteps(kind, alpha**2)
     return Level(alpha.float(), (ratios * alpha).float(), time.float())
+
+
+def _nearest_timesteps(kind: str, powers: Tensor) -> Tensor:
+    return (signal_power(kind) - powers[:, None]).abs().argmin(-1)
 
 
 def sampling_steps(kind: str, count: int) -> list[Step]:
     if kind == "karras":
-        ratios = torch.linspace(KARRAS[0] ** (1 / 7), KARRAS[1] ** (1 / 7), count, dtype=torch.float64) ** 7
+        highest, lowest = KARRAS
+        ratios = torch.linspace(highest ** (1 / 7), lowest ** (1 / 7), count, dtype=torch.float64) ** 7
         return steps_through(kind, torch.cat([ratios, ratios.new_zeros(1)]))
-    times = (TIMESTEPS - torch.arange(count, dtype=torch.float64) * TIMESTEPS / count).round().long()[:, None] - 1
+    passed = torch.arange(count, dtype=torch.float64) * TIMESTEPS / count
+    times = (TIMESTEPS - passed).round().long() - 1
     # As in diffusers' DDIM, a step lands a fixed stride lower, which is not always the next listed timestep.
-    return [Step(at_timesteps(kind, time), at_timesteps(kind, time - TIMESTEPS // count)) for time in times]
+    stride = TIMESTEPS // count
+    return [Step(at_timesteps(kind, time), at_timesteps(kind, time - stride)) for time in times.split(1)]
 
 
 def steps_through(kind: str, ratios: Tensor) -> list[Step]:
-    levels = [at_ratios(kind, ratio) for ratio in ratios[:, None]]
-    return list(map(Step, levels, levels[1:]))
+    levels = [at_ratios(kind, ratio) for ratio in ratios.split(1)]
+    return [Step(level, landing) for level, landing in pairwise(levels)]
 
 
 def training_levels(kind: str, quantiles: Tensor) -> Level:

@@ -21,11 +21,9 @@ def windows(count: int, length: int, overlap: int, tiling: str = "even", loop: b
     if count <= length:
         return [Window(tuple(range(count)), (1.0,) * count)]
     anchored = tiling == "anchored"
-    if not anchored <= overlap < length:
-        raise InputError(
-            f"The overlap is {overlap}, but a window of {length} frames needs one from {anchored:d} to {length - 1}."
-        )
-    stride, last = length - overlap, count - length
+    _check_overlap(length, overlap, least=1 if anchored else 0)
+    stride = length - overlap
+    last = count - length
     if loop:
         starts = list(range(0, count, stride))
     elif anchored:
@@ -33,9 +31,23 @@ def windows(count: int, length: int, overlap: int, tiling: str = "even", loop: b
     else:
         gaps = math.ceil(last / stride)
         starts = [index * last // gaps for index in range(gaps + 1)]
-    flat = loop and not anchored
-    weights = tuple(1.0 if flat else 1 - abs(2 * (place + 0.5) / length - 1) for place in range(length))
-    return [
-        Window((0 if anchored else start, *((start + place) % count for place in range(1, length))), weights)
-        for start in starts
-    ]
+    weights = (1.0,) * length if loop and not anchored else _fade(length)
+    cuts = []
+    for start in starts:
+        frames = [(start + place) % count for place in range(length)]
+        if anchored:
+            frames[0] = 0
+        cuts.append(Window(tuple(frames), weights))
+    return cuts
+
+
+def _fade(length: int) -> tuple[float, ...]:
+    """Highest in the middle, and never zero."""
+    return tuple(1 - abs(2 * (place + 0.5) / length - 1) for place in range(length))
+
+
+def _check_overlap(length: int, overlap: int, least: int) -> None:
+    if length <= least:
+        raise InputError("This model sees the first frame in every window, so the window must be 2 frames or more.")
+    if not least <= overlap < length:
+        raise InputError(f"The overlap is {overlap}. With a window of {length}, use {least} to {length - 1}.")

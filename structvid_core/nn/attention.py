@@ -1,5 +1,6 @@
 """Attention, with binding and with keys remembered from the reference."""
 
+from inspect import signature
 from typing import NamedTuple
 
 import torch
@@ -8,11 +9,15 @@ from torch.backends import cuda
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-SCORES = 2**27  # attention scores held at once where no fused kernel exists
+from ..diffusion.interface import Tags
+
+SCORES = 2**26  # attention scores held at once where no fused kernel exists
 
 # cuDNN is fastest on long sequences, and the memory-efficient kernel on the short ones across frames.
 _LONG = [SDPBackend.CUDNN_ATTENTION, SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 _SHORT = [SDPBackend.EFFICIENT_ATTENTION, SDPBackend.FLASH_ATTENTION, SDPBackend.MATH]
+# Before 2.6, torch cannot be told an order, and picks among the kernels by itself.
+_IN_ORDER = {"set_priority": True} if "set_priority" in signature(sdpa_kernel).parameters else {}
 
 
 class Keys(NamedTuple):
@@ -20,7 +25,7 @@ class Keys(NamedTuple):
 
     key: Tensor  # [B, 1, L, heads, D]
     value: Tensor
-    tags: Tensor | None  # [B, 1, L, 2, N], from nn.binding
+    tag: Tensor | None  # [B, 1, L, N], binding's extra channels of the key
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, asks: Tensor | None = None, bars: Tensor | None = None) -> Tensor:
@@ -51,11 +56,21 @@ def is_fused(query: Tensor, key: Tensor, value: Tensor) -> bool:
 
 def _scaled_dot_product(query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
     # On a CPU, plain products train three times faster in bfloat16 than the fused kernel does.
-    if not is_fused(query, key, value) or (query.is_cpu and query.requires_grad and query.dtype == torch.bfloat16):
-        rows = max(1, SCORES // key.shape[:-1].numel())
-        return torch.cat([(part * scale @ key.mT).softmax(-1) @ value for part in query.split(rows, -2)], -2)
-    with sdpa_kernel(_LONG if key.shape[-2] > 64 else _SHORT, set_priority=True):
+    trains_on_cpu = query.is_cpu and query.requires_grad and query.dtype == torch.bfloat16
+    if trains_on_cpu or not is_fused(query, key, value):
+        return _by_plain_products(query, key, value, scale)
+    with sdpa_kernel(_LONG if key.shape[-2] > 64 else _SHORT, **_IN_ORDER):
         return functional.scaled_dot_product_attention(query, key, value, scale=scale)
+
+
+def _by_plain_products(query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+    """A slice of the queries at a time. Scores are never in float16, which gives black pictures on macOS 14.5 on."""
+    if query.dtype == torch.float16:
+        query = query.float()
+        key = key.float()
+    rows = max(1, SCORES // key.shape[:-1].numel())
+    parts = [(part * scale @ key.mT).softmax(-1).to(value.dtype) @ value for part in query.split(rows, -2)]
+    return torch.cat(parts, -2)
 
 
 class SelfAttention(nn.Module):
@@ -69,14 +84,14 @@ class SelfAttention(nn.Module):
         """Queries, keys and values `[...,L,heads,D]`."""
         return self.to_qkv(x).unflatten(-1, (3, self.heads, -1)).unbind(-3)
 
-    def forward(self, x: Tensor, tags: Tensor | None = None, remembered: Keys | None = None) -> Tensor:
+    def forward(self, x: Tensor, tags: Tags | None = None, remembered: Keys | None = None) -> Tensor:
         """Attend along L of `[B,F,L,C]`."""
         query, key, value = self.project(x)
-        asks, bars = (None, None) if tags is None else tags.unbind(-2)
+        asks, bars = (None, None) if tags is None else tags
         if remembered is not None:
             key, value = _joined(key, remembered.key), _joined(value, remembered.value)
-            if bars is not None and remembered.tags is not None:
-                bars = _joined(bars, remembered.tags[..., 1, :])
+            if bars is not None and remembered.tag is not None:
+                bars = _joined(bars, remembered.tag)
         return self.to_out(attend(query, key, value, asks, bars))
 
 

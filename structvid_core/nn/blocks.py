@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..compiling import fusable
+from ..diffusion.interface import Tags
 from .attention import Keys, OneTokenAttention, SelfAttention
 from .layers import FeedForward, planar, sliced
 
@@ -64,17 +65,14 @@ class Transformer(Tap):
         self.ff = FeedForward(width, expansion)
         self.proj_out = nn.Linear(width, width)
 
-    def remember(self, embedding: Tensor, bank: Tensor | None = None, tags: Tensor | None = None) -> Remembered:
+    def remember(self, embedding: Tensor, bank: Tensor | None = None, tags: Tags | None = None) -> Remembered:
         if bank is None:
             return Remembered(self.attn2(embedding))
         _, key, value = self.attn1.project(bank)
-        return Remembered(self.attn2(embedding), Keys(key.contiguous(), value.contiguous(), tags))
-
-    def forward(self, x: Tensor, remembered: Remembered, tags: Tensor | None) -> Tensor:
-        return sliced(lambda frames, their_tags: self.frames(frames, remembered, their_tags), x, tags)
+        return Remembered(self.attn2(embedding), Keys(key.contiguous(), value.contiguous(), tags and tags.key))
 
     @fusable
-    def frames(self, x: Tensor, remembered: Remembered, tags: Tensor | None) -> Tensor:
+    def forward(self, x: Tensor, remembered: Remembered, tags: Tags | None) -> Tensor:
         h = self.enter(x)
         h = h + self.attn1(self.norm1(h), tags, remembered.keys) + remembered.token
         h = h + self.ff(self.norm3(h))

@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 
+from einops import rearrange
 from torch import Tensor, nn
 from torch.nn import functional
+
+from .layers import pooled
 
 GRID = 4  # the image encoder sees the picture's mean colours on a square of this many cells a side
 
@@ -44,4 +47,4 @@ class Codec(nn.Module):
 
     def embed(self, pictures: Tensor) -> Tensor:
         """Float `[B,3,H,W]` in -1..1, of any size, to `[B,D]`."""
-        return self.summary(functional.adaptive_avg_pool2d(pictures, GRID).flatten(1))
+        return self.summary(rearrange(pooled(pictures, GRID, GRID), "b c h w -> b (c h w)"))

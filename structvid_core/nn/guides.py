@@ -1,6 +1,7 @@
 """CamAnimate's encoders of skeletons and camera rays, and the Structural paper's ID embeddings."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 
 import torch
@@ -10,7 +11,8 @@ from torch.nn import functional
 from .layers import planar, sliced, zeroed
 from .temporal import TemporalBlock
 
-WAVE_RATE, WAVE_HEIGHT = 14.0, 2.0  # radians per unit of a ray, at a weight of 1; and the amplitude
+WAVE_RATE = 14.0  # radians per unit of a ray, at a weight of 1
+WAVE_HEIGHT = 2.0
 
 
 class PoseGuider(nn.Module):
@@ -35,25 +37,43 @@ class PoseGuider(nn.Module):
 class CameraEncoder(nn.Module):
     """It attends across frames, so its result belongs to one window."""
 
-    def __init__(self, cell: int, width: int, heads: int, layers: int, expansion: int, waves: bool) -> None:
+    waves: nn.Linear | None
+
+    def __init__(self, cell: int, width: int, heads: int, layers: int, expansion: int) -> None:
         super().__init__()
         self.cell = cell
+        self.waves = None
         self.conv_in = nn.Conv2d(6 * cell**2, width, 3, padding=1)
         self.block1 = nn.ModuleList(nn.Conv2d(width, width, 3, padding=1) for _ in range(layers))
         self.block2 = nn.ModuleList(nn.Linear(width, width) for _ in range(layers))
         self.temporal = nn.ModuleList(TemporalBlock(width, heads, 1, expansion) for _ in range(layers))
         self.proj_out = zeroed(nn.Linear(width, width, bias=False))
-        self.waves = nn.Linear(6, width // 2, bias=False) if waves else None
 
     def forward(self, rays: Tensor) -> Tensor:
         """`[B,F,H,W,6]` to `[B,F,h,w,C]`."""
         x = planar(lambda planes: self.conv_in(functional.pixel_unshuffle(planes, self.cell)), rays)
         for block1, block2, temporal in zip(self.block1, self.block2, self.temporal, strict=True):
             x = temporal(x + block2(functional.relu(planar(block1, x))))
-        if self.waves is None:
-            return self.proj_out(x)
-        phases = WAVE_RATE * self.waves(planar(lambda planes: functional.avg_pool2d(planes, self.cell), rays))
-        return self.proj_out(x) + WAVE_HEIGHT * torch.cat([phases.sin(), phases.cos()], -1)
+        return self.proj_out(x)
+
+
+class WaveCameraEncoder(CameraEncoder):
+    """A rehearsal model's. It adds sinusoids of the rays, by which a narrow net's attention tells cells apart."""
+
+    waves: nn.Linear
+
+    def __init__(self, cell: int, width: int, heads: int, layers: int, expansion: int) -> None:
+        super().__init__(cell, width, heads, layers, expansion)
+        self.waves = nn.Linear(6, width // 2, bias=False)
+
+    def forward(self, rays: Tensor) -> Tensor:
+        cell_rays = planar(partial(functional.avg_pool2d, kernel_size=self.cell), rays)
+        phases = WAVE_RATE * self.waves(cell_rays)
+        return super().forward(rays) + WAVE_HEIGHT * torch.cat([phases.sin(), phases.cos()], -1)
+
+
+def _zero_convolutions(inputs: int, width: int, names: Sequence[str]) -> nn.ModuleDict:
+    return nn.ModuleDict({name: zeroed(nn.Conv2d(inputs, width, 3, padding=1, bias=False)) for name in names})
 
 
 class IdentityEmbeddings(nn.Module):
@@ -67,10 +87,8 @@ class IdentityEmbeddings(nn.Module):
         super().__init__()
         self.embeddings = nn.Linear(slots, channels, bias=False)
         nn.init.normal_(self.embeddings.weight)
-        self.denoiser, self.reference = (
-            nn.ModuleDict({name: zeroed(nn.Conv2d(channels, width, 3, padding=1, bias=False)) for name in modalities})
-            for _ in range(2)
-        )
+        self.denoiser = _zero_convolutions(channels, width, modalities)
+        self.reference = _zero_convolutions(channels, width, modalities)
 
     def forward(self, coverage: Tensor, *, reference: bool) -> Tensor:
         """Each slot's coverage of each cell, `[B,F,h,w,slots]`, to `[B,M,F,h,w,C]`."""

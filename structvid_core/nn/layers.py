@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 import torch
+from einops import rearrange
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -14,18 +15,25 @@ Layer = TypeVar("Layer", bound=nn.Module)
 
 
 def planar(layer: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
-    """Run a channels-first layer on each frame of `[...,h,w,C]`. Only strides change, so nothing is copied."""
-    out = layer(x.flatten(0, -4).movedim(-1, 1)).movedim(1, -1)
-    return out.unflatten(0, x.shape[:-3])
+    """Run a channels-first layer on each picture of `[...,h,w,C]`. It is given a view whose memory is channels last."""
+    pictures = x.flatten(0, -4)
+    planes = layer(rearrange(pictures, "n h w c -> n c h w"))
+    return rearrange(planes, "n c h w -> n h w c").unflatten(0, x.shape[:-3])
 
 
-def sliced(layer: Callable[..., Tensor], x: Tensor, *others: Tensor | None) -> Tensor:
+def pooled(planes: Tensor, height: int, width: int) -> Tensor:
+    """The means of `[B,C,H,W]` on a coarser grid. MPS can only pool to sizes that divide, so there the CPU does it."""
+    place = torch.device("cpu") if planes.is_mps else planes.device
+    return functional.adaptive_avg_pool2d(planes.to(place), (height, width)).to(planes.device)
+
+
+def sliced(layer: Callable[..., Tensor], x: Tensor, *others: Tensor) -> Tensor:
     """`layer(x, *others)`, a slice of the second axis at a time."""
     step = math.ceil(x.shape[1] / math.ceil(x.numel() / SLICE))
     if step >= x.shape[1]:
         return layer(x, *others)
     parts = [slice(start, start + step) for start in range(0, x.shape[1], step)]
-    return torch.cat([layer(x[:, part], *(t if t is None else t[:, part] for t in others)) for part in parts], 1)
+    return torch.cat([layer(x[:, part], *(other[:, part] for other in others)) for part in parts], 1)
 
 
 def zeroed(layer: Layer) -> Layer:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..compiling import fusable
+from ..diffusion.interface import Tags
 from .attention import OneTokenAttention, SelfAttention
 from .blocks import Resnet, Tap
 from .faces import FaceKeys, Faces, IdAttention
@@ -100,16 +101,16 @@ class VideoTransformer(Tap):
         token = None if self.temporal is None else self.temporal.attn2(embedding)
         return Remembered(self.attn2.remember(embedding, faces), token)
 
-    def forward(self, x: Tensor, remembered: Remembered, tags: Tensor | None) -> Tensor:
-        h = sliced(lambda frames, their_tags: self.frames(frames, remembered, their_tags), x, tags)
+    def forward(self, x: Tensor, remembered: Remembered, tags: Tags | None) -> Tensor:
+        h = self.frames(x, remembered, tags)
         if self.temporal is not None:
             h = self.temporal(h, remembered.token)
         return x + self.proj_out(h).view_as(x)
 
     @fusable
-    def frames(self, x: Tensor, remembered: Remembered, tags: Tensor | None) -> Tensor:
+    def frames(self, x: Tensor, remembered: Remembered, tags: Tags | None) -> Tensor:
         h = self.enter(x)
         h = h + self.attn1(self.norm1(h))  # Binding these keys, as CamAnimate does, measured no better.
         blank = remembered.faces.key is None
-        h = h + self.attn2(h if blank else self.norm2(h), remembered.faces, None if tags is None else tags[..., 0, :])
+        h = h + self.attn2(h if blank else self.norm2(h), remembered.faces, None if tags is None else tags.query)
         return h + self.ff(self.norm3(h))

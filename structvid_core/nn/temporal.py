@@ -17,20 +17,20 @@ class TemporalBlock(nn.Module):
         self.ff_norm = nn.LayerNorm(width)
         self.ff = FeedForward(width, expansion)
 
-    def forward(self, x: Tensor, tags: Tensor | None = None) -> Tensor:
+    def forward(self, x: Tensor) -> Tensor:
         """From and to `[B,F,h,w,C]`."""
         cells = rearrange(x, "b f h w c -> b (h w) f c")
-        out = sliced(self.cells, cells, None if tags is None else tags.transpose(1, 2))
+        out = sliced(self.cells, cells)
         return rearrange(out, "b (h w) f c -> b f h w c", h=x.shape[2])
 
     @fusable
-    def cells(self, x: Tensor, tags: Tensor | None) -> Tensor:
+    def cells(self, x: Tensor) -> Tensor:
         frames, width = x.shape[-2:]
         waves = sinusoid(torch.arange(frames, device=x.device), width)
         position = torch.stack(waves.chunk(2, -1)[::-1], -1).flatten(1).to(x.dtype)  # sine and cosine in turn
         x = x.contiguous()
         for norm, attention in zip(self.norms, self.attention_blocks, strict=True):
-            x = x + attention(norm(x) + position, tags)
+            x = x + attention(norm(x) + position)
         return x + self.ff(self.ff_norm(x))
 
 
@@ -42,8 +42,8 @@ class MotionModule(nn.Module):
         self.block = TemporalBlock(width, heads, 2, expansion)
         self.proj_out = zeroed(nn.Linear(width, width))
 
-    def forward(self, x: Tensor, tags: Tensor | None) -> Tensor:
-        return x + self.proj_out(self.block(sliced(self.frames, x), tags))
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.proj_out(self.block(sliced(self.frames, x)))
 
     @fusable
     def frames(self, x: Tensor) -> Tensor:

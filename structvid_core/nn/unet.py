@@ -1,7 +1,7 @@
 """The UNet skeleton that the reference net, the denoiser and SVD share. They differ only in their layers."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
+from ..diffusion.interface import Tags
 from .layers import TimeEmbedding, Vector, planar, sinusoid
 
 
@@ -22,7 +23,7 @@ class Plan:
     groups: int
     inputs: int
     outputs: int  # 0 for a net with no exit
-    resnet: Callable[[int, int, int, bool], nn.Module]  # inputs, width, level, whether on the way up
+    resnet: Callable[[int, int, bool], nn.Module]  # inputs, level, whether on the way up
     attention: Callable[[int], nn.Module]
     motion: Callable[[int], nn.Module] | None = None
     branches: Sequence[str] = ()  # modalities besides RGB
@@ -34,8 +35,7 @@ class Context:
 
     time: Tensor  # [B, T]
     remembered: Mapping[nn.Module, Any]  # by attention layer
-    tags: Mapping[int, Tensor] = field(default_factory=dict)  # by level, for binding within a frame
-    motion_tags: Mapping[int, Tensor] = field(default_factory=dict)  # and across frames
+    tags: Sequence[Tags] = ()  # for each level, or none
     bank: dict[nn.Module, Tensor] | None = None  # where the reference net leaves its tokens
     recompute: bool = False  # gradient checkpointing
 
@@ -49,7 +49,7 @@ class Block(nn.Module):
         width = plan.widths[level]
         count = 1 if kind == "mid" else len(inputs)
         attends = kind == "mid" or plan.attends[level]
-        self.resnets = nn.ModuleList(plan.resnet(channels, width, level, kind == "up") for channels in inputs)
+        self.resnets = nn.ModuleList(plan.resnet(channels, level, kind == "up") for channels in inputs)
         self.attentions = nn.ModuleList(plan.attention(level) for _ in range(count if attends else 0))
         self.motion_modules = nn.ModuleList([plan.motion(level) for _ in range(count)] if plan.motion else [])
         if kind == "down" and level < len(plan.widths) - 1:
@@ -69,9 +69,9 @@ class Block(nn.Module):
             if context.bank is not None:
                 context.bank[attention] = attention.bank(x)
             if attention in context.remembered:  # The reference net's last one has nothing left to do.
-                x = attention(x, context.remembered[attention], context.tags.get(self.level))
+                x = attention(x, context.remembered[attention], context.tags[self.level] if context.tags else None)
         if index < len(self.motion_modules):
-            x = self.motion_modules[index](x, context.motion_tags.get(self.level))
+            x = self.motion_modules[index](x)
         return x
 
     def through(self, x: Tensor, context: Context, skips: list[Tensor]) -> Tensor:
@@ -138,14 +138,14 @@ class UNet(nn.Module):
         self.mid_block = Block(plan, levels[-1], [plan.widths[-1]] * 2, "mid")
         self.up_blocks: Any = nn.ModuleDict({str(level): _up_block(plan, level) for level in reversed(levels)})
 
-    def attentions(self) -> dict[str, tuple[int, Any]]:
-        """Each attention layer with its level, by name."""
+    def attentions(self) -> list[tuple[str, int, Any]]:
+        """The name, level and layer of each attention."""
         blocks = [(name, block) for name, block in self.named_modules() if isinstance(block, Block)]
-        return {
-            f"{name}.{index}": (block.level, layer)
+        return [
+            (f"{name}.{index}", block.level, layer)
             for name, block in blocks
             for index, layer in enumerate(block.attentions)
-        }
+        ]
 
     def embed_time(self, time: Tensor, like: Tensor, extra: Tensor | float = 0) -> Tensor:
         return functional.silu(self.time_embedding(sinusoid(time.to(like.device), self.width).to(like.dtype)) + extra)

@@ -35,7 +35,7 @@ def preview(recording: Recording, maker: ExampleMaker, run: Run) -> Tensor:
     spec = maker.model.spec
     shot = maker.shot(recording)
     with mixed_precision(run):
-        latents = sample(maker.model.backbone, [shot], _ResidentHost(run), Sampling(binding=UNBOUND, tuned=False))[0]
+        latents = sample(maker.model.backbone, [shot], _ResidentHost(run), Sampling(binding=UNBOUND, compiled=False))[0]
     rows = []
     for name, truth in target_pictures(recording, spec.modalities).items():
         modality = spec.modalities.index(name)

@@ -1,18 +1,18 @@
 from dataclasses import replace
+from importlib.util import module_from_spec
 
 import pytest
 import torch
 from support.shots import random_backbone, random_shot, small_config
-from torch.nn.functional import scaled_dot_product_attention
+from torch.nn.functional import max_pool2d, scaled_dot_product_attention
 
-from structvid_core.diffusion.interface import UNBOUND, Binding
+from structvid_core.diffusion.interface import UNBOUND, Binding, Run
 from structvid_core.diffusion.sample import Sampling, sample
 from structvid_core.nn import attention
 from structvid_core.nn.attention import Keys, SelfAttention
 from structvid_core.nn.binding import tags
 
 CONFIG = small_config()
-EVERYWHERE = Binding(frame=True, temporal=True, reference=True)
 
 
 def shares(coverage):
@@ -28,8 +28,8 @@ def test_extra_channels_equal_a_dense_mask(bystanders):
     frame[:, :, people:] = 0
     x, bank = torch.randn(2, 3, 20, 20), torch.randn(2, 1, 20, 20)
     _, *remembered = layer.project(bank)
-    keys = Keys(*remembered, tags(reference, people, (4, 5), binding))
-    ours = layer(x, tags(frame, people, (4, 5), binding), keys)
+    keys = Keys(*remembered, tags(reference, people, 4, 5, binding).key)
+    ours = layer(x, tags(frame, people, 4, 5, binding), keys)
 
     q, k = shares(frame), torch.cat([shares(frame), shares(reference).expand(-1, 3, -1, -1)], 2)
     mask = -12 * (q.sum(-1)[..., None] * k.sum(-1)[..., None, :] - q @ k.mT)
@@ -52,7 +52,7 @@ def test_attention_without_a_fused_kernel_is_sliced_and_the_same(monkeypatch):
 
 def test_one_person_is_left_as_they_are(host):
     backbone, shots = random_backbone(CONFIG), [random_shot(CONFIG, 3, people=1)]
-    bound, free = (sample(backbone, shots, host, Sampling(binding=binding)) for binding in (EVERYWHERE, UNBOUND))
+    bound, free = (sample(backbone, shots, host, Sampling(binding=binding)) for binding in (Binding(), UNBOUND))
     assert torch.equal(bound, free)
 
 
@@ -67,8 +67,37 @@ def test_exchanged_roles_change_the_result_only_through_binding(host):
     assert change(Sampling(binding=UNBOUND)) == 0
 
 
-def test_nobody_reads_a_bystander(host):
-    backbone, shot = random_backbone(CONFIG), random_shot(CONFIG, 2, people=2)
-    watched = replace(shot, driving=shot.driving.only([2]))
-    alone = replace(watched, reference=shot.reference.only([2]))
-    assert not torch.allclose(*(sample(backbone, [each], host, Sampling()) for each in (watched, alone)), atol=1e-2)
+def test_nobody_reads_a_bystander():
+    """Whatever the reference's keys hold where the bystander stands, the one person with a role reads the same."""
+    backbone, shot = random_backbone(CONFIG), random_shot(CONFIG, 1, people=2)
+    shot = replace(shot, driving=shot.driving.only([2]))
+    run = Run(torch.device("cpu"), binding=Binding(strength=30, grow=0))
+    layer = backbone.denoiser.pathways["rgb"].down.attentions[0]
+    keys = backbone.remember([shot], run).layers[layer].keys
+    own_tags = backbone.control([shot], [0], run).tags[0]
+    bystander, player = (max_pool2d(shot.reference.unpacked(0).float(), 8) > 0).flatten(1)
+    x = torch.randn(1, 1, 32, 16)
+
+    def change_from_spoiling(cells):
+        spoiled = keys._replace(value=keys.value + 10 * cells[:, None, None])
+        return (layer.attn1(x, own_tags, spoiled) - layer.attn1(x, own_tags, keys)).abs().amax(-1)[0, 0]
+
+    assert change_from_spoiling(bystander)[player].max() < 1e-4
+    assert change_from_spoiling(player)[player].min() > 0.1
+    assert change_from_spoiling(bystander)[~player].min() > 0.1, "the background may read anyone"
+
+
+def test_scores_that_overflow_half_precision_are_safe_without_a_fused_kernel(monkeypatch):
+    monkeypatch.setattr(attention, "is_fused", lambda *_: False)
+    query, key, value = (300 * torch.randn(3, 2, 5, 2, 8)).half().unbind()
+    exact = attention.attend(query.float(), key.float(), value.float())
+    torch.testing.assert_close(attention.attend(query, key, value), exact.half())
+
+
+def test_attention_runs_on_a_torch_that_cannot_order_its_kernels(monkeypatch):
+    sdpa_kernel = torch.nn.attention.sdpa_kernel
+    monkeypatch.setattr(torch.nn.attention, "sdpa_kernel", lambda backends: sdpa_kernel(backends))  # as in 2.5
+    older = module_from_spec(attention.__spec__)
+    attention.__spec__.loader.exec_module(older)
+    parts = torch.randn(3, 2, 5, 2, 8).unbind()
+    torch.testing.assert_close(older.attend(*parts), attention.attend(*parts))

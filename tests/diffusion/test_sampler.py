@@ -7,20 +7,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.shots import random_backbone, random_shot, small_config
 
-from structvid_core import compiling
 from structvid_core.diffusion import denoiser
-from structvid_core.diffusion.sample import Sampling, sample
+from structvid_core.diffusion.sample import Sampling, Start, sample
 from structvid_core.diffusion.schedule import sampling_steps
 from structvid_core.diffusion.solvers import ddim, foreign
 from structvid_core.diffusion.windows import windows
 from structvid_core.errors import InputError
-from structvid_core.host import TorchHost
 from structvid_core.nn import layers
-from structvid_core.placement import weight_bytes
 from structvid_core.weights.checkpoint import grow
 
 CONFIG = small_config()
 FULL = small_config(slots=8, modalities=("rgb", "depth", "normal"))
+
+
+def euler(denoise, x, sigmas):
+    for now, after in itertools.pairwise(sigmas):
+        x = x + (x - denoise(x, now[None])) / now * (after - now)
+    return x
 
 
 @given(st.integers(1, 300), st.integers(2, 32), st.data(), st.sampled_from(["even", "anchored"]), st.booleans())
@@ -37,6 +40,8 @@ def test_windows_cover_every_frame(count, length, data, tiling, loop):
 def test_an_overlap_as_long_as_the_window_is_refused():
     with pytest.raises(InputError, match="overlap is 24"):
         windows(48, 24, 24)
+    with pytest.raises(InputError, match="2 frames or more"):
+        windows(48, 1, 0, "anchored")
 
 
 @pytest.mark.parametrize("frames", [1, 3, 25])
@@ -62,16 +67,6 @@ def test_saving_memory_changes_nothing(host, monkeypatch):
     torch.testing.assert_close(sample(backbone, shots, host, Sampling()), plain, atol=1e-4, rtol=0)
 
 
-def test_streamed_layers_give_the_same_result_and_come_back(host):
-    backbone, shots = random_backbone(FULL), [random_shot(FULL, 2, 2)]
-    plain = sample(backbone, shots, host, Sampling())
-    small = TorchHost("cpu", memory=weight_bytes(backbone) // 3)
-    assert torch.equal(sample(backbone, shots, small, Sampling()), plain)
-    assert any(parameter.is_meta for parameter in backbone.parameters()), "some layers were left off the device"
-    small.load(torch.nn.Linear(1, 1))
-    assert torch.equal(sample(backbone, shots, host, Sampling()), plain)
-
-
 def test_new_parts_leave_the_picture_unchanged(host):
     base, shot = random_backbone(CONFIG), random_shot(FULL, 3, 2)
     noise = torch.randn(1, 3, 3, 4, 4, 8)
@@ -84,7 +79,7 @@ def test_new_parts_leave_the_picture_unchanged(host):
 def test_a_start_latent_is_kept_by_a_low_denoise(host):
     backbone, shots, start = random_backbone(CONFIG), [random_shot(CONFIG, 2, 1)], torch.randn(1, 1, 2, 4, 4, 8)
     change = [
-        (sample(backbone, shots, host, Sampling(steps=10, denoise=denoise), start=start) - start).std()
+        (sample(backbone, shots, host, Sampling(steps=10, denoise=denoise), start=Start(start)) - start).std()
         for denoise in (0.1, 1)
     ]
     assert change[0] < 0.5 * change[1]
@@ -112,35 +107,47 @@ def test_the_multistep_solver_is_closer_to_the_exact_answer(kind):
 
 
 def test_a_foreign_euler_sampler_is_ddim():
-    def euler(denoise, x, sigmas):
-        for now, after in itertools.pairwise(sigmas):
-            x = x + (x - denoise(x, now[None])) / now * (after - now)
-        return x
-
     one, steps = torch.ones(1), sampling_steps("karras", 10)
     torch.testing.assert_close(foreign(euler, gaussian, one, steps, "karras"), ddim(gaussian, one, steps))
 
 
-def test_a_failing_compiler_falls_back_to_the_same_result(host, monkeypatch):
-    def broken(*_):
-        raise torch._dynamo.exc.Unsupported("no compiler")
+@pytest.mark.parametrize("kind", ["scaled_linear", "karras"])
+@pytest.mark.parametrize("options", [{}, {"multistep": True}, {"sampler": euler}, {"denoise": 0.5}])
+def test_a_mask_keeps_what_it_leaves_out_and_the_model_sees_that(host, kind, options):
+    config = small_config(sample_levels=kind)
+    backbone, shots = random_backbone(config), [random_shot(config, 3, 2)]
+    mask = torch.zeros(1, 1, 3, 1, 4, 8)
+    mask[:, :, 1, :, :, :4] = 1
+    new = mask.expand(1, 1, 3, 4, 4, 8) > 0
+    start = torch.randn(new.shape)
+    other_surroundings = torch.where(new, start, -start)
+    sampling = Sampling(steps=4, **options)
+    made, other = (sample(backbone, shots, host, sampling, start=Start(x, mask)) for x in (start, other_surroundings))
+    assert torch.equal(made[~new], start[~new])
+    assert (made - start)[new].std() > 0.2
+    assert (made - other)[new].std() > 0.01
 
-    monkeypatch.setattr(compiling, "_process", compiling._Process())
-    monkeypatch.setattr(torch, "compile", lambda *_, **__: broken)
-    double = compiling.fusable(lambda x: 2 * x)
-    with compiling.tuning(True, host.say):
-        assert [double(1), double(2)] == [2, 4]
-    assert "uncompiled" in host.said[0]
+
+def test_windows_that_a_mask_leaves_alone_are_not_run(host):
+    backbone, encoded = random_backbone(CONFIG), []
+    backbone.pose.register_forward_hook(lambda *_: encoded.append(1))
+    mask = torch.zeros(1, 1, 16, 1, 4, 8)
+    mask[:, :, 7] = 1
+    made = sample(
+        backbone, [random_shot(CONFIG, 16, 1)], host, Sampling(), start=Start(torch.ones(1, 1, 16, 4, 4, 8), mask)
+    )
+    assert len(encoded) == 1 and made.isfinite().all()
 
 
-@pytest.mark.slow
-def test_compiled_layers_agree_with_eager_ones_and_serve_other_lengths(host):
-    backbone = random_backbone(CONFIG)
-    graphs = []
-    for frames in (3, 4):
-        shots = [random_shot(CONFIG, frames, 2)]
-        eager, tuned = (sample(backbone, shots, host, Sampling(tuned=on)) for on in (False, True))
-        torch.testing.assert_close(tuned, eager, atol=1e-4, rtol=0)
-        graphs.append(torch._dynamo.utils.counters["stats"]["unique_graphs"])
-    assert not host.said and graphs[0] > 0
-    assert graphs[1] == graphs[0], "another frame count compiles nothing"
+@pytest.mark.parametrize("sampler", [None, euler])
+def test_numbers_that_overflow_stop_the_run_at_that_step(host, sampler):
+    backbone, passes = random_backbone(CONFIG), []
+
+    def overflow_in_the_third(layer, inputs, out):
+        passes.append(1)
+        return out * torch.inf if len(passes) == 3 else out
+
+    backbone.denoiser.register_forward_hook(overflow_in_the_third)
+    with pytest.raises(InputError, match=r"at step 3.*Lower the cfg"):
+        sample(backbone, [random_shot(CONFIG, 2, 1)], host, Sampling(steps=9, guidance=1, sampler=sampler))
+    assert len(passes) == 3

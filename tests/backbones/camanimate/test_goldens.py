@@ -10,7 +10,7 @@ from structvid_core.backbones import inputs
 from structvid_core.camera.path import CameraPath
 from structvid_core.cast.cast import Cast
 from structvid_core.diffusion.denoiser import Denoiser
-from structvid_core.diffusion.interface import Level, Run
+from structvid_core.diffusion.interface import Control, Level, Run
 from structvid_core.diffusion.sample import Sampling, sample
 from structvid_core.diffusion.schedule import sampling_steps, signal_power
 from structvid_core.diffusion.windows import windows
@@ -68,7 +68,7 @@ def test_camera_encoder(shared, model):
 def test_unets(shared, model, name):
     recorded = golden(shared, name)
     shot = shot_of(recorded, recorded["in.reference_latent"], recorded["in.latents"].shape[2])
-    control = {"features": recorded["in.condition_features"].movedim(1, -1)[:, None]}
+    control = Control(recorded["in.condition_features"].movedim(1, -1)[:, None])
     assert_predictions_match(model.backbone, recorded, shot, control)
 
 
@@ -97,8 +97,10 @@ def test_sampling(shared, model, host, monkeypatch, name, steps, reference_row):
     shot = shot_of(recorded, recorded["in.reference_vae_mean"] * 0.18215, noise.shape[2], reference_row)
 
     level, landing = sampling_steps("linear", steps)[0]
-    denoiser = Denoiser(model.backbone, [shot], RUN, windows(len(shot), 24, 4, loop=True), 3.5)
-    first = landing.sigma * noise - landing.alpha * denoiser.velocity(noise, level, lambda: None)
+    denoiser = Denoiser(model.backbone, [shot], RUN, 3.5)
+    first = landing.sigma * noise - landing.alpha * denoiser.velocity(
+        noise, level, windows(len(shot), 24, 4, loop=True)
+    )
     assert_matches(first, ours(recorded["out.latents_after_step_1"]))
 
     final = sample(model.backbone, [shot], host, Sampling(steps=steps, loop=True), noise=noise)

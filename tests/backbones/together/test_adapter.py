@@ -1,5 +1,6 @@
 """The MaskPoseAdapter, the MultiFace encoder and binding, on small random networks."""
 
+import math
 from dataclasses import replace
 
 import pytest
@@ -11,7 +12,8 @@ from torch.testing import assert_close
 
 from structvid_core.backbones import people
 from structvid_core.backbones.inputs import coverage
-from structvid_core.backbones.moved_reference import emptied, moved_reference
+from structvid_core.backbones.moved_reference import moved_reference, without_people
+from structvid_core.backbones.rehearsal import appearance
 from structvid_core.cast.cast import Cast
 from structvid_core.diffusion.interface import UNBOUND, Binding, Level, Run
 from structvid_core.diffusion.sample import Sampling, sample
@@ -76,25 +78,36 @@ def test_a_person_who_is_absent_leaves_those_frames_to_the_others():
         parameter.zero_()
     late = replace(shot, driving=without(shot.driving, 1, [0, 1]))
     alone = replace(shot, driving=shot.driving.only([1]), faces=shot.faces[:1])
-    late, alone = (backbone.control([one], range(3), RUN)["features"][0] for one in (late, alone))
+    late, alone = (backbone.control([one], range(3), RUN).features[0, 0] for one in (late, alone))
     assert_close(late[:2], alone[:2])
     assert not torch.allclose(late[2], alone[2], atol=1e-3)
 
 
-def test_the_adapter_follows_the_papers_equations():
-    torch.manual_seed(0)
-    adapter = MaskPoseAdapter(2, 8, 4).requires_grad_(False)
-    for parameter in adapter.parameters():
-        parameter.normal_(std=0.5)
-    poses, masks = torch.randn(2, 3, 3, 8), torch.rand(2, 3, 3, 2)
-    shapes = adapter.mask_proj(adapter.mask_net(masks.movedim(-1, 1)).movedim(1, -1))
-    pose_gate, mask_gate = 2 * adapter.pose_gate(poses).sigmoid(), 2 * adapter.mask_gate(shapes).sigmoid()
-    fused = 0.8 * pose_gate * poses + 0.2 * mask_gate * shapes + 0.2 * poses
-    temperature = adapter.log_temperature.values.weight.exp()
-    attention = (adapter.logits(torch.cat(list(adapter.norm(fused)), -1)) / temperature).softmax(-1)
-    expected = 0.95 * adapter.out((attention.movedim(-1, 0)[..., None] * fused).sum(0)) + 0.05 * fused.mean(0)
-    ours = adapter.frames(poses[None, None], masks[None, None], torch.eye(2)[None, None], torch.zeros(8))
-    assert_close(ours[0, 0], expected)
+def test_the_adapter_gives_what_the_papers_equations_give_by_hand():
+    """One cell and one channel. The gates are 1.5 and 0.5, and the logits log 9 and 0 at a temperature of 2."""
+    adapter = MaskPoseAdapter(2, 1, 4).requires_grad_(False)
+    adapter.pose_gate[-1].bias.fill_(math.log(3))
+    adapter.mask_gate[-1].bias.fill_(-math.log(3))
+    adapter.logits[-1].bias[0] = math.log(9)
+    adapter.log_temperature.values.weight.fill_(math.log(2))
+    adapter.out.weight.fill_(2)
+    poses, shapes = torch.tensor([[10.0, 20.0], [10.0, 40.0]]).view(2, 1, 1, 2, 1, 1, 1)
+
+    def fused(slots):
+        return adapter.fuse(poses, shapes, torch.zeros_like(poses), torch.tensor([[slots]])).item()
+
+    # Each is 0.8 * 1.5 * pose + 0.2 * 0.5 * shape + 0.2 * pose: 15 and 32. Attention gives slot 0 three quarters.
+    assert fused([[1.0, 0.0], [0.0, 1.0]]) == pytest.approx(0.95 * 2 * 19.25 + 0.05 * 23.5)
+    assert fused([[0.0, 1.0], [1.0, 0.0]]) == pytest.approx(0.95 * 2 * 27.75 + 0.05 * 23.5)
+    assert fused([[0.0, 0.0], [1.0, 0.0]]) == pytest.approx(0.95 * 2 * 32 + 0.05 * 32)
+
+
+@pytest.mark.parametrize("paint_faces", [True, False])
+def test_without_painted_faces_a_face_reaches_the_picture_only_as_tokens(paint_faces):
+    backbone, shot = random_backbone(replace(SLOTS, paint_faces=paint_faces)), random_shot(SLOTS, 2, 2)
+    pair = [shot, replace(shot, faces=shot.faces.flip(0))]
+    assert torch.equal(*(backbone.control([one], range(2), RUN).features for one in pair)) != paint_faces
+    assert not torch.allclose(*(velocity(backbone, [one]) for one in pair), atol=1e-3)
 
 
 def test_it_matters_who_has_which_face():
@@ -134,14 +147,14 @@ def test_the_moved_reference_shows_a_person_only_where_they_now_stand(was, now):
 
 
 def test_emptying_a_reference_that_is_all_person_stays_finite():
-    assert emptied(torch.ones(1, 4, 5, 7), torch.ones(1, 1, 1, 5, 7)).isfinite().all()
+    assert without_people(torch.ones(1, 4, 5, 7), torch.ones(1, 1, 1, 5, 7)).isfinite().all()
 
 
-def test_looks_come_from_a_persons_own_cells_from_head_to_foot():
+def test_appearance_comes_from_a_persons_own_cells_from_head_to_foot():
     bodies, latents = torch.zeros(1, 3, 12, 4), torch.full((1, 1, 12, 4), 99.0)
     bodies[0, 0, :, 0], bodies[0, 1, 2:6, 3] = 1, 1
     latents[..., :6, 0], latents[..., 6:, 0], latents[..., 2:6, 3] = 1, 2, 7
-    two_toned, plain, absent = people.looks(latents, bodies, 4)[0]
+    two_toned, plain, absent = appearance(latents, bodies, 4)[0]
     assert 1 <= two_toned[0] < 1.01 < two_toned[1] < 1.5 < two_toned[2] < 1.99 < two_toned[3] <= 2
     assert_close(plain, torch.full((4,), 7.0))
     assert not absent.any()

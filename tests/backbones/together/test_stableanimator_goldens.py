@@ -1,6 +1,7 @@
 """Our networks against outputs recorded from StableAnimator's own code, on the same synthetic weights."""
 
 import math
+from dataclasses import replace
 
 import pytest
 import torch
@@ -10,7 +11,7 @@ from support.published import assert_matches, golden
 from structvid_core.backbones import inputs
 from structvid_core.camera.path import CameraPath
 from structvid_core.cast.cast import Cast
-from structvid_core.diffusion.interface import Level, Run
+from structvid_core.diffusion.interface import Control, Level, Run
 from structvid_core.diffusion.sample import Sampling, draw_noise, sample
 from structvid_core.diffusion.schedule import sampling_steps
 from structvid_core.nn.faces import Faces
@@ -44,7 +45,7 @@ def assert_predictions_match(backbone, recorded, control=None):
     level = Level(torch.zeros(1), torch.ones(1), recorded["in.timestep"])
     for name, blank in (("out.cond", False), ("out.uncond", True)):
         memory = backbone.remember([shot], RUN, blank=blank)
-        v = backbone.velocity(z[:, None], level, memory, control | {"reference": reference})
+        v = backbone.velocity(z[:, None], level, memory, replace(control, reference=reference))
         assert_matches(v[:, 0], recorded[name])
 
 
@@ -72,7 +73,7 @@ def test_id_attention(shared, model):
 def test_unet(shared, model, monkeypatch):
     recorded = golden(shared, "stableanimator_unet")
     monkeypatch.setattr(model.backbone, "faces", lambda *_: Faces(recorded["in.face_tokens"][:, None]))
-    assert_predictions_match(model.backbone, recorded, {"features": recorded["in.pose_features"].movedim(1, -1)[None]})
+    assert_predictions_match(model.backbone, recorded, Control(recorded["in.pose_features"].movedim(1, -1)[None, None]))
 
 
 @pytest.mark.slow
