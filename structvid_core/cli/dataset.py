@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 
 from ..dataset.build import build
-from ..dataset.recipe import ESTIMATORS, PRESETS, Recipe
+from ..dataset.settings import ESTIMATORS, PRESETS, DatasetSettings
 from ..dataset.sources import list_videos
 from ..dataset.store import PAGE
 from ..errors import InputError
@@ -16,9 +16,10 @@ from ..host import TorchHost
 
 _HELP = {
     "fps": "thin faster footage toward this rate",
+    "frames_fps": "take each folder of pictures for a video at this rate",
     "long_side": "shrink larger footage to this many pixels",
     "shortest": "drop clips of fewer frames",
-    "longest": "divide shots of more frames",
+    "longest": "divide longer runs of frames",
     "confidence": "keep clips whose largest person's upper body scores above this",
     "area": "keep clips whose largest person's box takes more than this share of the frame",
     "fewest": "keep clips with at least this many people on average",
@@ -32,7 +33,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("footage", type=Path, help="a folder of videos, or a text file of URLs")
     parser.add_argument("--out", type=Path, required=True, help="the dataset to make, go on with, or add to")
     parser.add_argument("--preset", choices=PRESETS, default="multi-humanvid", help="defaults for the flags below")
-    for field in fields(Recipe):
+    for field in fields(DatasetSettings):
         parser.add_argument(
             f"--{field.name.replace('_', '-')}",
             type=type(field.default),
@@ -42,14 +43,22 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    given = {field.name: value for field in fields(Recipe) if (value := getattr(args, field.name)) is not None}
-    recipe = replace(PRESETS[args.preset], **given)
+    given = {field.name: value for field in fields(DatasetSettings) if (value := getattr(args, field.name)) is not None}
+    settings = replace(PRESETS[args.preset], **given)
     # `accelerate launch` sets these. The processes share no tensors, so none joins a group or waits for another.
-    rank, local, world = (int(os.environ.get(name, 0)) for name in ("RANK", "LOCAL_RANK", "WORLD_SIZE"))
-    host = TorchHost(f"cuda:{local % torch.cuda.device_count()}" if torch.cuda.is_available() else None)
-    videos = list_videos(args.footage, args.out, host.say)
-    counts = build(videos[rank :: world or 1], args.out, recipe, host)
-    summary = f"{counts['kept']} clips kept, {counts['dropped']} dropped, {counts['broken']} videos broken"
-    if not counts["kept"] and world < 2:
-        raise InputError(f"There is nothing to train on: {summary}. {args.out / PAGE} gives the reasons.")
-    print(f"{summary}: {args.out / PAGE}")
+    rank = int(os.environ.get("RANK", 0))
+    processes = int(os.environ.get("WORLD_SIZE", 1))
+    host = TorchHost(_own_device(args.device))
+    videos = list_videos(args.footage, args.out, host.say, frame_folders=settings.frames_fps > 0)
+    counts = build(videos[rank::processes], args.out, settings, host)
+    summary = f"Clips kept: {counts.kept}; dropped: {counts.dropped}. Broken videos: {counts.broken}."
+    if not counts.kept and processes == 1:
+        raise InputError(f"There is nothing to train on. {summary} {args.out / PAGE} gives the reasons.")
+    print(f"{summary} See {args.out / PAGE}")
+
+
+def _own_device(chosen: torch.device | None) -> torch.device | None:
+    """Unless one device is named, each process of a machine takes its own GPU."""
+    if chosen in (None, torch.device("cuda")) and torch.cuda.is_available():
+        return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
+    return chosen

@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -23,12 +24,12 @@ from ..pipeline.encoders import encoders_for
 from ..pipeline.passes import passes_for
 from ..pipeline.reference import Reference
 from ..pipeline.take import shoot
-from ..saving import atomic, unused
+from ..saving import atomic, check_output, unused
 from ..scene.maps import depth_previews, normal_picture
 from ..size import Size
 from ..stage.parts import fitted
 from ..stage.scene import make_scene
-from ..stage.score import identity_score
+from ..stage.score import own_looks
 from ..weights.load import load_model
 
 SIZE = Size(384, 256)
@@ -43,33 +44,39 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    folder = unused(args.out)
+    check_output(folder, folder=True)
     host = TorchHost(args.device)
     camera = fitted(chosen_camera(MOVE, host), FRAMES, SIZE, lambda _: None)
-    scene = make_scene(args.seed, frames=FRAMES, size=SIZE, camera=camera, crossings=2)
+    performance = partial(make_scene, args.seed, frames=FRAMES, size=SIZE, camera=camera, crossings=2)
+    scene = performance()
     model = load_model(args.model, host.dtype)
     host.say(model.describe())
-    with atomic(folder := unused(args.out.resolve())) as partial:
-        partial.mkdir()
-        still = scene.reference
-        reference = Reference(still.pictures[0], still.cast, still.depth[0], still.normals[0])
-        setup = condition(
-            model, encoders_for(model, host), reference, scene.clip.cast, host, Layout(*SIZE), scene.camera
-        )
-        passes = passes_for(shoot(model, setup, host, Sampling(args.seed)), host)
-        controlled = torch.stack(list(passes.clip.frames()))
-        take = shoot(model, _anonymous(setup), host, Sampling(args.seed, binding=UNBOUND))
-        free = to_bytes(torch.stack(list(take.pictures("rgb", host))))
 
-        write_image(partial / "reference.png", setup.picture)
-        write_video(partial / "video.mp4", controlled, setup.fps)
-        write_video(partial / "depth.mp4", map(to_bytes, depth_previews(passes.depth)), setup.fps)
-        write_video(partial / "normals.mp4", _inside_people(passes.normals, setup.cast), setup.fps)
-        write_video(partial / "side_by_side.mp4", _side_by_side(setup, free, controlled), setup.fps)
+    still = scene.reference
+    reference = Reference(still.pictures[0], still.cast, still.depth[0], still.normals[0])
+    encoders = encoders_for(model, host)
+    setup = condition(model, encoders, reference, scene.clip.cast, host, Layout(*SIZE), scene.camera)
+    passes = passes_for(shoot(model, setup, host, Sampling(args.seed)), host)
+    controlled = torch.stack(list(passes.clip.frames()))
+    take = shoot(model, anonymous(setup), host, Sampling(args.seed, binding=UNBOUND))
+    free = to_bytes(torch.stack(list(take.pictures("rgb", host))))
+
+    with atomic(folder) as unfinished:
+        unfinished.mkdir()
+        write_image(unfinished / "reference.png", setup.picture)
+        write_video(unfinished / "video.mp4", controlled, setup.fps)
+        write_video(unfinished / "depth.mp4", map(to_bytes, depth_previews(passes.depth)), setup.fps)
+        write_video(unfinished / "normals.mp4", _inside_people(passes.normals, setup.cast), setup.fps)
+        write_video(unfinished / "side_by_side.mp4", _side_by_side(setup, free, controlled), setup.fps)
 
     middle = [FRAMES // 2]
-    truth = make_scene(args.seed, frames=FRAMES, size=SIZE, camera=camera, crossings=2, only=middle).clip
-    kept, lost = (round(2 * identity_score(frames[middle], truth)) for frames in (controlled, free))
-    host.say(f"After changing places, {kept} of 2 wear their own looks with identity control, and {lost} without.")
+    truth = performance(only=middle).clip
+    with_control = int(own_looks(controlled[middle], truth).sum())
+    without = int(own_looks(free[middle], truth).sum())
+    host.say(
+        f"After changing places, {with_control} of 2 wear their own looks with identity control, and {without} without."
+    )
     print(folder)
 
 
@@ -79,14 +86,15 @@ def _inside_people(normals: Iterable[Tensor], cast: Cast) -> Iterator[Tensor]:
         yield to_bytes(normal_picture(vectors * cast.unpacked(frame).any(0)[..., None]))
 
 
-def _anonymous(setup: ShotSetup) -> ShotSetup:
+def anonymous(setup: ShotSetup) -> ShotSetup:
     """All that the model is told but who is who: on each frame, people are numbered from left to right."""
     shot = setup.shot
     return replace(setup, shot=replace(shot, reference=_by_place(shot.reference), driving=_by_place(shot.driving)))
 
 
 def _by_place(cast: Cast) -> Cast:
-    order = cast.boxes()[..., ::2].sum(-1).argsort(-1)
+    left, _, right, _ = cast.boxes().unbind(-1)
+    order = (left + right).argsort(-1)
     frames = torch.arange(len(cast))[:, None]
     return replace(cast, masks=cast.masks[frames, order], keypoints=cast.keypoints[frames, order])
 

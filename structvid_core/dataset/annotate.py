@@ -1,4 +1,4 @@
-"""Running the estimators that a recipe names. A file that comes with a video wins over its estimator."""
+"""Running the estimators that the settings name. A file that comes with a video wins over its estimator."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ..camera.path import CameraPath
 from ..cast.cast import Cast
+from ..cast.footage import made_on
 from ..cast.keypoints import FACE, SEEN
 from ..errors import InputError, NobodyFoundError, optional
 from ..host import Host
@@ -18,12 +19,9 @@ from ..perceive.faces import ARCFACE, WIDTH, aligned_face, face_vectors
 from ..perceive.normalbae import NormalBae
 from ..perceive.odometry.estimate import estimate_camera
 from ..perceive.pose.estimate import add_poses, pose_estimator
-from ..perceive.tracker.appearance import DINO
-from ..perceive.tracker.detect import DETR, GROUNDING_DINO
-from ..perceive.tracker.sam import SAM
 from ..perceive.tracker.track import track
 from ..scene.framing import Framing
-from .recipe import ESTIMATORS, NONE, SUPPLIED, Recipe
+from .settings import ESTIMATORS, NONE, SUPPLIED, DatasetSettings
 from .supplied import Supplied
 
 FACE_TRIES = 8  # frames; a face that is covered on all of its clearest is left out
@@ -48,27 +46,29 @@ def _or_else(modality: str) -> Iterator[None]:
 
 
 class Annotator:
-    def __init__(self, recipe: Recipe, host: Host) -> None:
+    def __init__(self, settings: DatasetSettings, host: Host) -> None:
         """Whatever is missing is missed here, before any video could be blamed for it."""
-        self.recipe, self.host = recipe, host
-        if recipe.tracker != SUPPLIED:
-            for download in (GROUNDING_DINO if recipe.find.strip() else DETR, SAM, DINO):
+        self.settings = settings
+        self.host = host
+        self._tracking = settings.tracking()
+        if settings.tracker != SUPPLIED:
+            for download in self._tracking.helper_models(is_still=False):
                 host.find(download)
         with _or_else("pose"):
-            self._pose = None if recipe.pose in (SUPPLIED, NONE) else pose_estimator(recipe.pose, host)
+            self._pose = None if settings.pose in (SUPPLIED, NONE) else pose_estimator(settings.pose, host)
         with _or_else("normals"):
-            self._normals = NormalBae(host) if recipe.normals == "normalbae" else None
+            self._normals = NormalBae(host) if settings.normals == "normalbae" else None
         with _or_else("depth"):
-            if recipe.depth not in (SUPPLIED, NONE):
+            if settings.depth not in (SUPPLIED, NONE):
                 host.find(DEPTH_ANYTHING)
         with _or_else("faces"):
-            if recipe.faces != NONE:
+            if settings.faces != NONE:
                 optional("onnxruntime", feature="ArcFace", install="onnxruntime")
                 host.find(ARCFACE)
 
     def maker(self, modality: str, supplied: Supplied) -> str:
         """The name of what makes a modality for this video."""
-        chosen = getattr(self.recipe, modality)
+        chosen = getattr(self.settings, modality)
         if modality == "pose":
             given = supplied.has("cast") and bool(supplied.cast.keypoints[..., 2].any())
         else:
@@ -82,15 +82,16 @@ class Annotator:
                 supplied.check(kind)
 
     def masks(self, piece: Piece) -> Cast | None:
-        """The people, if there are any."""
+        """The people and props, if the tracker finds any."""
         if self.maker("tracker", piece.supplied) != SUPPLIED:
             try:
-                return track(piece.clip, self.host, self.recipe.tracking())
+                return track(piece.clip, self.host, self._tracking)
             except NobodyFoundError:
                 return None
         cast = piece.supplied.cast.at(piece.rows, piece.clip.fps)
-        ids = [person for person, seen in zip(cast.ids, cast.present().any(0), strict=True) if seen]
-        return Framing.stretch(cast.size, piece.clip.size).cast(cast.only(ids)) if ids else None
+        seen = cast.present().any(0)
+        cast = cast.only([person for person in cast.ids if seen[cast.index(person)]])
+        return made_on(Framing.stretch(cast.size, piece.clip.size).cast(cast), piece.clip)
 
     def posed(self, piece: Piece, cast: Cast) -> Cast:
         if self.maker("pose", piece.supplied) == SUPPLIED:
@@ -101,18 +102,22 @@ class Annotator:
 
     def faces(self, piece: Piece, cast: Cast) -> Tensor | None:
         """`[N,512]`, each from a frame on which that face is large and clear; zeros where there is none."""
-        if self.recipe.faces == NONE:
+        if self.settings.faces == NONE:
             return None
-        points = cast.keypoints[:, :, FACE]
-        width = points[..., 0].amax(-1) - points[..., 0].amin(-1)
-        clarity = points[..., 2].mean(-1) * (1 + width * (points[..., 2] > SEEN).all(-1))
-        vectors = torch.zeros(len(cast.ids), WIDTH)
-        for index, frames in enumerate(clarity.T.argsort(descending=True, stable=True)[:, :FACE_TRIES].tolist()):
-            for frame, photo in zip(frames, piece.clip.frames(frames), strict=True):
-                if aligned_face(photo, cast.at([frame]), index) is not None:
-                    vectors[index] = face_vectors(photo, cast.at([frame]).only([cast.ids[index]]), self.host)[0]
-                    break
-        return vectors
+        return torch.stack([self._face(piece.clip, cast, person) for person in cast.ids])
+
+    def _face(self, clip: Clip, cast: Cast, person: int) -> Tensor:
+        index = cast.index(person)
+        x, _, score = cast.keypoints[:, index, FACE].unbind(-1)
+        width = x.amax(-1) - x.amin(-1)
+        whole = (score > SEEN).all(-1)
+        clarity = score.mean(-1) * (1 + width * whole)
+        clearest = clarity.argsort(descending=True, stable=True)[:FACE_TRIES].tolist()
+        for frame, photo in zip(clearest, clip.frames(clearest), strict=True):
+            still = cast.at([frame])
+            if aligned_face(photo, still, index) is not None:
+                return face_vectors(photo, still.only([person]), self.host)[0]
+        return torch.zeros(WIDTH)
 
     def camera(self, piece: Piece, cast: Cast) -> CameraPath | None:
         """Relative to the clip's first frame. An unsure estimate is no camera."""
@@ -129,8 +134,10 @@ class Annotator:
     def depth(self, piece: Piece) -> Tensor | None:
         """`[F,H,W]`, with the first frame's median at 1."""
         maker = self.maker("depth", piece.supplied)
+        if maker == NONE:
+            return None
         if maker != SUPPLIED:
-            return None if maker == NONE else estimate_depth(piece.clip, self.host)
+            return estimate_depth(piece.clip, self.host)
         depth = torch.stack(list(piece.supplied.maps("depth", piece.rows, piece.clip.size)))[..., 0]
         return depth.div_(depth[0].median())
 

@@ -14,22 +14,23 @@ from ..cast.files import save_cast
 from ..draw.preview import overlay, resized
 from ..errors import InputError
 from ..host import TorchHost
-from ..media.clip import Clip
+from ..media.clip import STILL_FPS, Clip
 from ..media.encode import write_video
 from ..media.image import write_image
 from ..media.video import open_clip
-from ..saving import atomic
+from ..saving import SCRATCH, atomic, check_output
 from ..scene.framing import Framing
 from . import store
 from .annotate import Annotator, Piece
 from .curate import measure, objection, pieces
-from .page import write_page
-from .recipe import ESTIMATORS, NONE, Recipe
+from .page import Counts, write_page
+from .settings import ESTIMATORS, NONE, DatasetSettings
 from .sources import Video
 from .store import Entry
 from .supplied import Supplied
 
-DONE, LOCK = "video.json", ".lock"
+DONE = "video.json"
+LOCK = ".lock"
 THUMBNAIL_SIDE = 256
 
 
@@ -40,17 +41,16 @@ class NotingHost(TorchHost):
         self.said.append(message)
 
 
-def build(videos: Sequence[Video], root: Path, recipe: Recipe, host: TorchHost) -> dict[str, int]:
-    """Add `videos` to the dataset at `root`. Returns how many clips it has kept and dropped, and videos broken."""
-    _check_folder(root, recipe)
+def build(videos: Sequence[Video], root: Path, settings: DatasetSettings, host: TorchHost) -> Counts:
+    """Add `videos` to the dataset at `root`, and count all that it then holds."""
+    check_output(root, folder=True)
+    _check_folder(root, settings)
     notes = NotingHost(host.device)
-    annotator = Annotator(recipe, notes)
+    annotator = Annotator(settings, notes)
     root.mkdir(parents=True, exist_ok=True)
     with FileLock(root / LOCK):
-        _check_folder(root, recipe)
-        _sweep(root)
-        _sweep(root / store.BROKEN)
-        store.write_json(root / store.HEADER, {"version": store.VERSION, "recipe": asdict(recipe)})
+        _check_folder(root, settings)
+        store.write_header(root, asdict(settings))
     for number, video in enumerate(videos, 1):
         complaint = root / store.BROKEN / f"{video.label()}.json"
         try:
@@ -65,20 +65,20 @@ def build(videos: Sequence[Video], root: Path, recipe: Recipe, host: TorchHost) 
         return write_page(root)
 
 
-def _check_folder(root: Path, recipe: Recipe) -> None:
-    if not any(not path.name.startswith(".") for path in root.glob("*")):
+def _check_folder(root: Path, settings: DatasetSettings) -> None:
+    if all(path.name.startswith(".") for path in root.glob("*")):
         return
     if not (root / store.HEADER).exists():
         raise InputError(f"{root} holds other files. Give --out a new folder, or a dataset to add to.")
-    before = store.read_header(root).get("recipe", {})
-    if changed := [name for name, value in asdict(recipe).items() if before.get(name) != value]:
-        flags = " ".join(f"--{name.replace('_', '-')} {before.get(name)!r}" for name in changed)
+    before = asdict(DatasetSettings()) | store.read_settings(root)  # An older dataset lacks newer settings.
+    if changed := [name for name, value in asdict(settings).items() if before[name] != value]:
+        flags = " ".join(f"--{name.replace('_', '-')} {before[name]!r}" for name in changed)
         raise InputError(f"{root} was begun with {flags}. Use the same settings to go on, or another --out.")
 
 
 def _sweep(folder: Path) -> None:
-    """Remove what a killed run was in the middle of. Hold the lock of whoever writes there."""
-    for leftover in folder.glob(".partial-*"):
+    """Remove what a killed run was in the middle of, downloads included. Hold the folder's lock."""
+    for leftover in folder.glob(f"{SCRATCH}*"):
         shutil.rmtree(leftover)
 
 
@@ -89,27 +89,31 @@ def _add_video(video: Video, folder: Path, annotator: Annotator, notes: list[str
         if (folder / DONE).exists():
             return "done before"
         with video.file(folder) as path:
-            supplied = Supplied(video, open_clip(path))
+            supplied = Supplied(video, open_clip(path, annotator.settings.frames_fps or STILL_FPS))
             annotator.check(supplied)
-            found = pieces(supplied.footage, annotator.recipe)
+            found = pieces(supplied.footage, annotator.settings)
             for rows in found:
-                if not (place := folder / f"{rows.start:06}").exists():
-                    notes.clear()
-                    with atomic(place) as partial:
-                        entry = _add_clip(partial, supplied, rows, annotator)
-                        store.write_json(partial / store.ENTRY, replace(entry, notes=notes))
+                place = folder / f"{rows.start:06}"
+                if place.exists():
+                    continue
+                notes.clear()
+                with atomic(place) as partial:
+                    entry = _add_clip(partial, supplied, rows, annotator)
+                    store.write_json(partial / store.ENTRY, asdict(replace(entry, notes=notes)))
         footage = supplied.footage
         store.write_json(folder / DONE, {"video": video.name, "frames": len(footage), "fps": footage.fps})
-    return f"kept {len(list(folder.glob(f'*/{store.VIDEO}')))} of {len(found)} clips"
+    kept = list(folder.glob(f"*/{store.VIDEO}"))
+    return f"clips kept: {len(kept)} of {len(found)}"
 
 
 def _add_clip(folder: Path, supplied: Supplied, rows: range, annotator: Annotator) -> Entry:
-    footage, recipe = supplied.footage, annotator.recipe
-    framing = Framing.stretch(footage.size, footage.size.within(recipe.long_side).rounded_up(2))
+    footage = supplied.footage
+    settings = annotator.settings
+    framing = Framing.stretch(footage.size, footage.size.within(settings.long_side).rounded_up(2))
     entry = Entry(supplied.video.name, rows.start, rows.step, len(rows), footage.fps / rows.step, *framing.target)
-    if len(rows) < recipe.shortest:
+    if len(rows) < settings.shortest:
         _save_thumbnail(folder, footage.at(rows), None)
-        return replace(entry, dropped=f"Too short: {len(rows)} frames, and the shortest is {recipe.shortest}.")
+        return replace(entry, dropped=f"Too short: {len(rows)} frames, and the shortest is {settings.shortest}.")
     write_video(folder / store.VIDEO, map(framing.image, footage.frames(rows)), entry.fps)
     piece = Piece(replace(open_clip(folder / store.VIDEO), fps=entry.fps), rows, supplied)
     cast, entry = _curated(piece, entry, annotator)
@@ -125,13 +129,14 @@ def _add_clip(folder: Path, supplied: Supplied, rows: range, annotator: Annotato
 
 def _curated(piece: Piece, entry: Entry, annotator: Annotator) -> tuple[Cast | None, Entry]:
     """Poses are estimated only for a clip that its masks have not ruled out."""
-    if (cast := annotator.masks(piece)) is None:
+    cast = annotator.masks(piece)
+    if cast is None or not cast.people:
         return None, replace(entry, dropped="Nobody was found.")
     measures = measure(cast, posed=False)
-    if not objection(measures, annotator.recipe):
+    if not objection(measures, annotator.settings):
         cast = annotator.posed(piece, cast)
-        measures = measure(cast, posed=annotator.recipe.pose != NONE)
-    return cast, replace(entry, measures=measures, dropped=objection(measures, annotator.recipe))
+        measures = measure(cast, posed=annotator.settings.pose != NONE)
+    return cast, replace(entry, measures=measures.known(), dropped=objection(measures, annotator.settings))
 
 
 def _save_annotations(folder: Path, piece: Piece, cast: Cast, annotator: Annotator) -> list[str]:

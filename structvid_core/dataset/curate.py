@@ -1,48 +1,72 @@
 """Cutting a video into clips, and choosing which to keep: Structural Video Diffusion, section 4."""
 
-from collections.abc import Mapping
+import math
+from dataclasses import asdict, dataclass
 from itertools import pairwise
 
 import torch
+from torch import Tensor
 
 from ..cast import keypoints as joints
 from ..cast.cast import Cast
 from ..media.clip import Clip
 from ..perceive.tracker.cuts import find_shots
-from .recipe import Recipe
+from .settings import DatasetSettings
 
 UPPER_BODY = [*range(joints.NOSE, joints.LEFT_WRIST + 1), *range(joints.RIGHT_EYE, joints.LEFT_EAR + 1)]
 
 
-def pieces(video: Clip, recipe: Recipe) -> list[range]:
-    """The video's frames that make each clip. No clip spans a cut, and a long shot is divided evenly."""
-    step, found = max(1, round(video.fps / recipe.fps)), []
-    for shot in find_shots(video.frames()):
-        rows = shot[::step]
-        count = -(-len(rows) // recipe.longest)
-        found += [rows[start:stop] for start, stop in pairwise(len(rows) * part // count for part in range(count + 1))]
+@dataclass(frozen=True)
+class Measures:
+    """Means over a clip's frames."""
+
+    people: float
+    area: float  # of the largest person's box, as a share of the frame
+    confidence: float | None = None  # of their upper body; unknown until there are poses
+
+    def known(self) -> dict[str, float]:
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+
+def pieces(video: Clip, settings: DatasetSettings) -> list[range]:
+    """The video's frames that make each clip. No clip spans a cut, and a long run is divided evenly."""
+    step = max(1, round(video.fps / settings.fps))
+    found = []
+    for between_cuts in find_shots(video.frames()):
+        rows = between_cuts[::step]
+        count = math.ceil(len(rows) / settings.longest)
+        bounds = [len(rows) * part // count for part in range(count + 1)]
+        found += [rows[start:stop] for start, stop in pairwise(bounds)]
     return found
 
 
-def measure(cast: Cast, posed: bool) -> dict[str, float]:
-    """Means over the frames: the head count, and the largest person's box and upper-body confidence."""
-    boxes, present = cast.boxes(), cast.present()
-    area, largest = (boxes[..., 2:] - boxes[..., :2]).prod(-1).max(1)
-    measures = {"people": present.sum(1), "area": area / (cast.size.width * cast.size.height)}
-    if posed:
-        measures["confidence"] = cast.keypoints[torch.arange(len(cast)), largest][:, UPPER_BODY, 2]
-    return {name: round(values.double().mean().item(), 4) for name, values in measures.items()}
+def measure(cast: Cast, posed: bool) -> Measures:
+    people = cast.only(cast.people)
+    left, top, right, bottom = people.boxes().unbind(-1)
+    area, largest = ((right - left) * (bottom - top)).max(1)
+    upper_body = people.keypoints[torch.arange(len(people)), largest][:, UPPER_BODY, 2]
+    return Measures(
+        people=_mean(people.present().sum(1)),
+        area=_mean(area / (cast.size.width * cast.size.height)),
+        confidence=_mean(upper_body) if posed else None,
+    )
 
 
-def objection(measures: Mapping[str, float], recipe: Recipe) -> str | None:
+def _mean(values: Tensor) -> float:
+    return round(values.double().mean().item(), 4)
+
+
+def objection(measures: Measures, settings: DatasetSettings) -> str | None:
     """Why a clip is dropped, if it is."""
-    people, area = measures["people"], measures["area"]
-    if people > recipe.most:
-        return f"Too crowded: {people:g} people on average, and the most is {recipe.most:g}."
-    if people < recipe.fewest:
-        return f"Too few people: {people:g} on average, and the fewest is {recipe.fewest:g}."
-    if area <= recipe.area:
-        return f"Too small: the largest person takes {area:g} of the frame, and must take over {recipe.area:g}."
-    if (confidence := measures.get("confidence", 1)) <= recipe.confidence:
-        return f"Unclear: the upper body's confidence is {confidence:g}, and must be over {recipe.confidence:g}."
+    people = measures.people
+    area = measures.area
+    confidence = measures.confidence
+    if people > settings.most:
+        return f"Too crowded: {people:g} people on average, and the most is {settings.most:g}."
+    if people < settings.fewest:
+        return f"Too few people: {people:g} on average, and the fewest is {settings.fewest:g}."
+    if area <= settings.area:
+        return f"Too small: the largest person takes {area:g} of the frame, and must take over {settings.area:g}."
+    if confidence is not None and confidence <= settings.confidence:
+        return f"Unclear: the upper body's confidence is {confidence:g}, and must be over {settings.confidence:g}."
     return None

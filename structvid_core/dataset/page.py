@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from html import escape
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote
 
 from ..saving import atomic
@@ -24,14 +25,20 @@ a { color: inherit }
 """
 
 
-def write_page(root: Path) -> dict[str, int]:
-    """Returns how many there are in each section."""
+class Counts(NamedTuple):
+    kept: int  # clips
+    dropped: int  # clips
+    broken: int  # videos
+
+
+def write_page(root: Path) -> Counts:
     verdicts = [entry.dropped is None for _, entry in store.entries(root)]
     complaints = sorted((root / store.BROKEN).glob("*.json"))
-    counts = {"kept": sum(verdicts), "dropped": verdicts.count(False), "broken": len(complaints)}
+    counts = Counts(verdicts.count(True), verdicts.count(False), len(complaints))
     sections = {"kept": _cards(root, True), "dropped": _cards(root, False), "broken": map(_complaint, complaints)}
     with atomic(root / store.PAGE) as partial, partial.open("w", encoding="utf-8", errors="replace") as page:
-        page.write(_HEAD + " · ".join(f'<a href="#{name}">{count} {name}</a>' for name, count in counts.items()))
+        links = (f'<a href="#{name}">{count} {name}</a>' for name, count in zip(sections, counts, strict=True))
+        page.write(_HEAD + " · ".join(links))
         for name, cards in sections.items():
             page.write(f'\n<h2 id="{name}">{name.title()}</h2>\n<section>\n')
             page.writelines(cards)

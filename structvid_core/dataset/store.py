@@ -3,7 +3,7 @@
 import json
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,21 @@ from ..errors import InputError
 from ..saving import atomic
 
 VERSION = 1
-HEADER, PAGE, CLIPS, BROKEN, LATENTS = "dataset.json", "index.html", "clips", "broken", "latents"
-ENTRY, THUMBNAIL, VIDEO, CAST = "clip.json", "thumbnail.jpg", "video.mp4", "people.cast"
-CAMERA, FACES, DEPTH, NORMALS = "camera.tum", "faces.npy", "depth.npz", "normals.npz"
+# In the dataset's folder:
+HEADER = "dataset.json"
+PAGE = "index.html"
+CLIPS = "clips"
+BROKEN = "broken"
+LATENTS = "latents"
+# In a clip's folder:
+ENTRY = "clip.json"
+THUMBNAIL = "thumbnail.jpg"
+VIDEO = "video.mp4"
+CAST = "people.cast"
+CAMERA = "camera.tum"
+FACES = "faces.npy"
+DEPTH = "depth.npz"
+NORMALS = "normals.npz"
 _NORMAL_STEPS = 127
 
 
@@ -38,9 +50,9 @@ class Entry:
     notes: list[str] = field(default_factory=list)
 
 
-def write_json(path: Path, value: Mapping[str, Any] | Entry) -> None:
+def write_json(path: Path, value: Mapping[str, Any]) -> None:
     with atomic(path) as partial:
-        partial.write_text(json.dumps(asdict(value) if isinstance(value, Entry) else value, indent=1) + "\n")
+        partial.write_text(json.dumps(value, indent=1) + "\n")
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -48,6 +60,10 @@ def read_json(path: Path) -> dict[str, Any]:
         return dict(json.loads(path.read_text(encoding="utf-8-sig")))
     except (ValueError, TypeError) as error:
         raise InputError(f"{path} is damaged. Restore it, or delete its folder and build that again.") from error
+
+
+def write_header(root: Path, settings: Mapping[str, Any]) -> None:
+    write_json(root / HEADER, {"version": VERSION, "recipe": settings})
 
 
 def read_header(root: Path) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from ..camera.formats import read_camera
 from ..camera.path import CameraPath
 from ..cast.cast import Cast
 from ..cast.files import load_cast
+from ..cast.footage import match_footage
 from ..errors import InputError
 from ..media.clip import Clip
 from ..scene.framing import Framing
@@ -30,39 +31,50 @@ class Supplied:
         return kind in self.video.companions
 
     def check(self, kind: str) -> None:
-        if kind in ("cast", "camera"):
-            getattr(self, kind)
+        """Refuse a file that is missing, or that belongs to another video."""
+        if kind == "cast":
+            self._check_fit(kind, len(self.cast), self.cast.size)
+            if self.cast.origin.prints is not None:
+                match_footage(self.cast, self.footage)
+        elif kind == "camera":
+            self._check_fit(kind, len(self.camera), self.footage.size)
         else:
-            next(self.maps(kind, range(1), self.footage.size))
+            frames, height, width = self._array(kind).shape[:3]
+            self._check_fit(kind, frames, Size(width, height))
 
     @cached_property
     def cast(self) -> Cast:
-        cast = load_cast(self._path("cast"))
-        self._check("cast", len(cast), cast.size)
-        return cast
+        return load_cast(self._path("cast"))
 
     @cached_property
     def camera(self) -> CameraPath:
         path = self._path("camera")
         camera = read_camera(path, "humanvid-rendered" if self.video.rendered and path.suffix == ".txt" else "auto")
-        self._check("camera", len(camera), self.footage.size)
         return camera.fitted(self.footage.size)
 
     def maps(self, kind: str, rows: range, size: Size) -> Iterator[Tensor]:
         """Depth `[H,W,1]` or normals `[H,W,3]` at `size`, read a frame at a time."""
-        path, tail = self._path(kind), (3,) if kind == "normals" else ()
+        values = self._array(kind)
+        framing = Framing.stretch(Size(values.shape[2], values.shape[1]), size)
+        for row in rows:
+            frame = torch.from_numpy(np.atleast_3d(values[row]).astype(np.float32))
+            yield framing.image(frame.nan_to_num(0, 0, 0) if kind == "normals" else known_depth(frame))
+
+    def _array(self, kind: str) -> np.ndarray:
+        path = self._path(kind)
         try:
             values = np.lib.format.open_memmap(path, "r")
         except ValueError as error:
             raise InputError(f"Cannot read {path} as a NumPy array: {error}") from error
-        if values.ndim < 3 or values.shape[3:] != tail or values.dtype.kind not in ("f" if tail else "fu"):
-            shape = "frames, height, width" + ", 3" * len(tail)
+        if kind == "normals":
+            fits = values.shape[3:] == (3,) and values.dtype.kind == "f"
+            shape = "frames, height, width, 3"
+        else:
+            fits = values.ndim == 3 and values.dtype.kind in "fu"
+            shape = "frames, height, width"
+        if not fits:
             raise InputError(f"{path} holds {values.dtype} {values.shape}. We need floats: ({shape}).")
-        found = Size(values.shape[2], values.shape[1])
-        self._check(kind, len(values), found)
-        for row in rows:
-            frame = torch.from_numpy(np.atleast_3d(values[row]).astype(np.float32))
-            yield Framing.stretch(found, size).image(frame.nan_to_num(0, 0, 0) if tail else known_depth(frame))
+        return values
 
     def _path(self, kind: str) -> Path:
         if not self.has(kind):
@@ -70,7 +82,7 @@ class Supplied:
             raise InputError(f"Its {kind} is to be supplied, but there is no {kind}/{name}.")
         return self.video.companions[kind]
 
-    def _check(self, kind: str, frames: int, size: Size) -> None:
+    def _check_fit(self, kind: str, frames: int, size: Size) -> None:
         own = self.footage.size
         if frames != len(self.footage) or not all(size) or not same_shape(size, own):
             raise InputError(

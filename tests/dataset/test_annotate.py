@@ -2,12 +2,14 @@
 
 import shutil
 import sys
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 from support.staged import FLAGS, lay_out
+from support.standin_dwpose import save_standin
 
 from structvid_core.cast.keypoints import FACE, NOSE
 from structvid_core.cli import main
@@ -67,3 +69,25 @@ def test_a_missing_estimator_stops_the_run_before_it_begins(tmp_path, monkeypatc
     (tmp_path / "in/a.mp4").touch()
     assert build(tmp_path, flag) == 2 and not (tmp_path / "out").exists()
     assert f"Or choose another {flag.split('=')[0]}" in capsys.readouterr().err
+
+
+def test_the_estimators_run_on_the_device_that_the_flag_names(gpu_host, tmp_path, monkeypatch):
+    devices = []
+
+    class Facing(torch.nn.Conv2d):
+        def forward(self, pixels):
+            devices.append(self.weight.device.type)
+            return [[super().forward(pixels)]]
+
+    detector = SimpleNamespace(from_pretrained=lambda _: SimpleNamespace(model=Facing(3, 4, 1)))
+    monkeypatch.setitem(sys.modules, "controlnet_aux", SimpleNamespace(NormalBaeDetector=detector))
+    monkeypatch.setattr(TorchHost, "find", lambda *_: tmp_path)
+    monkeypatch.setattr("structvid_core.cli.flags._device", torch.device)
+    save_standin(tmp_path)
+    lay_out(tmp_path / "in", "a", frames=4, cast=lambda cast: replace(cast, keypoints=0 * cast.keypoints))
+    shutil.rmtree(tmp_path / "in/normals")
+    monkeypatch.setattr("structvid_core.dataset.build.objection", lambda *_: None)  # The stand-in's poses are poor.
+    flags = ["--pose=dwpose", "--normals=normalbae", f"--device={gpu_host.device}"]
+    assert build(tmp_path, *flags) == 0
+    ((_, entry),) = store.entries(tmp_path / "out")
+    assert devices == [gpu_host.device.type] * 4 and entry.made_by["pose"] == "dwpose"

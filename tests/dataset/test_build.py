@@ -11,19 +11,27 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from support.staged import FLAGS, SIZE, lay_out
 
 from structvid_core.camera.formats import read_camera, write_camera
 from structvid_core.cast.cast import Cast
 from structvid_core.cast.files import load_cast
+from structvid_core.cast.footage import made_on
 from structvid_core.cli import main
 from structvid_core.dataset import store
-from structvid_core.dataset.curate import UPPER_BODY
+from structvid_core.dataset.curate import UPPER_BODY, pieces
+from structvid_core.dataset.settings import DatasetSettings
+from structvid_core.media.clip import Clip
 from structvid_core.media.encode import write_video
+from structvid_core.media.image import write_image
 from structvid_core.media.video import open_clip
 from structvid_core.metrics.image import psnr
 from structvid_core.size import Size
 from structvid_core.stage.scene import make_scene
+from structvid_core.train.data.footage import Footage
+from structvid_core.train.data.source import Request
 
 
 def build(footage, out, *flags):
@@ -265,3 +273,35 @@ def test_real_footage_with_the_real_tracker(shared, tmp_path):
     shutil.copy(shared / "clips/lab-pair/video.mp4", tmp_path / "in/pair.mp4")
     assert main(["dataset", str(tmp_path / "in"), "--out", str(tmp_path / "out"), *flags]) == 0
     assert verdicts(tmp_path / "out") == {"nobody": "Nobody was found.", "pair": None}
+
+
+@given(st.integers(1, 200), st.integers(2, 50), st.sampled_from([6, 12, 30]))
+def test_pieces_cover_a_video_evenly(frames, longest, fps):
+    still = Clip.from_images(torch.zeros(frames, 4, 4, 3), 24)
+    found = pieces(still, DatasetSettings(fps=fps, shortest=2, longest=longest))
+    lengths = [len(rows) for rows in found]
+    assert [row for rows in found for row in rows] == list(range(0, frames, {6: 4, 12: 2, 30: 1}[fps]))
+    assert max(lengths) <= min(longest, min(lengths) + 1)
+
+
+def test_a_prop_is_neither_counted_nor_trained_on_as_a_person(tmp_path):
+    lay_out(tmp_path / "in", "a", people=3, kind="dance", cast=lambda cast: cast.with_props({2: "ball"}))
+    assert build(tmp_path / "in", tmp_path / "out", "--preset=pairs") == 0
+    recording = Footage.open(tmp_path / "out").draw(np.random.default_rng(0), Request(SIZE, 1, 0))
+    assert recording.cast.ids == (1, 3)
+
+
+def test_a_cast_that_was_made_on_another_video_is_refused(tmp_path):
+    other = Clip.from_images(make_scene(9, frames=8, size=SIZE).clip.pictures, 12)
+    lay_out(tmp_path / "in", "a", cast=lambda cast: made_on(cast, other))
+    assert build(tmp_path / "in", tmp_path / "out") == 2
+    assert "other footage" in complaints(tmp_path / "out")["videos/a.mp4"]
+
+
+def test_a_folder_of_pictures_is_a_video_at_the_rate_that_is_given(tmp_path):
+    scene = lay_out(tmp_path / "in", "a")
+    (tmp_path / "in/videos/a.mp4").unlink()
+    for index, picture in enumerate(scene.clip.pictures):
+        write_image(tmp_path / f"in/videos/a/{index}.png", picture)
+    assert build(tmp_path / "in", tmp_path / "out", "--frames-fps=10") == 0
+    assert [(entry.frames, entry.fps) for _, entry in store.entries(tmp_path / "out")] == [(8, 10)]

@@ -13,6 +13,7 @@ from ...camera.path import CameraPath
 from ...cast.cast import Cast
 from ...cast.files import load_cast
 from ...dataset import store
+from ...dataset.settings import NONE
 from ...diffusion.interface import Spec
 from ...errors import InputError
 from ...media.video import open_clip
@@ -49,7 +50,7 @@ class Footage:
                 "Build the dataset with --faces arcface."
             )
         # With `--camera none`, whoever built the dataset has said that its cameras stand still.
-        if spec.camera and store.read_settings(self.root).get("camera") != "none":
+        if spec.camera and store.read_settings(self.root).get("camera") != NONE:
             return self._with_known_cameras(say)
         return self
 
@@ -72,7 +73,7 @@ class Footage:
         clips = alike or self.clips
         folder = clips[rng.integers(len(clips))]
         cast = load_cast(folder / store.CAST)
-        return read_recording(folder, cast, _rows(cast, rng, request), request)
+        return read_recording(folder, cast, _rows(cast.only(cast.people), rng, request), request)
 
 
 def _has_a_face(folder: Path) -> bool:
@@ -95,7 +96,7 @@ def read_recording(folder: Path, cast: Cast, rows: list[int], request: Request) 
     in_order = sorted(set(rows))
     pictures = dict(zip(in_order, map(framing.image, open_clip(folder / store.VIDEO).frames(in_order)), strict=True))
     frames = torch.stack([pictures[row] for row in rows])
-    people = _prominent(framing.cast(cast.at(rows)), request.slots)
+    people = _prominent(framing.cast(cast.at(rows).only(cast.people)), request.slots)
     camera = CameraPath.static(len(rows), cast.size)
     depth = normals = faces = None
     if (folder / store.CAMERA).exists():
