@@ -1,6 +1,6 @@
 """Trying a model on stage scenes, through the conditioner and sampler that an artist runs, and scoring the result."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from structvid_core.cli.demo import anonymous
 from structvid_core.diffusion.sample import Sampling
 from structvid_core.host import TorchHost
 from structvid_core.metrics.image import ssim_map
@@ -49,6 +50,7 @@ class Trial:
     rough: bool = False  # spoil masks and poses as a tracker would
     exchanged: bool = False  # the characters take each other's roles, in reverse order
     static: bool = False  # withhold the camera's move
+    anonymous: bool = False  # withhold who is who, as the demo's other side does
 
     def run(self, model: Model, played: Sequence[Scene]) -> list[Pictures]:
         host = QuietHost()
@@ -69,8 +71,13 @@ class Trial:
         camera = scene.camera.at([0]) if self.static else scene.camera
         layout = Layout(*performers.size, every=1)
         setup = condition(model, encoders_for(model, host), reference, performers, host, layout, camera)
+        if self.anonymous:
+            setup = anonymous(setup)
         take = shoot(model, setup, host, replace(self.sampling, seed=self.sampling.seed + index))
         return {name: torch.stack(list(take.pictures(name, host))) for name in model.spec.modalities}
+
+
+Row = tuple[Model, Trial]
 
 
 def copies(played: Sequence[Scene]) -> list[Pictures]:
@@ -98,6 +105,19 @@ def scores(results: Sequence[Pictures], played: Sequence[Scene]) -> dict[str, fl
         rows.append(_errors(made, truth, depth_scale(scene.reference.depth[0])))
     means = {name: torch.tensor([row[name] for row in rows]).nanmean().item() for name in rows[0]}
     return {"looks": _per_cent(looks), "garments": _per_cent(garments), **means}
+
+
+def print_table(name: str, played: Sequence[Scene], shown: Sequence[str], rows: Mapping[str, Row]) -> None:
+    """Some of the `scores` in Markdown, under those of a copy of the photo."""
+
+    def print_row(title: str, results: Sequence[Pictures]) -> None:
+        found = scores(results, played)
+        print(f"| {title} |", " | ".join(f"{found[score]:.1f}" for score in shown), "|", flush=True)
+
+    print(f"\n| {name} | {' | '.join(shown)} |\n| --- |{' --: |' * len(shown)}")
+    print_row("copy of the photo", copies(played))
+    for title, (model, trial) in rows.items():
+        print_row(title, trial.run(model, played))
 
 
 def _per_cent(verdicts: Sequence[Tensor]) -> float:
