@@ -7,11 +7,22 @@ from comfy_api.latest import io
 from ..structvid_core.cast.cast import Cast
 from ..structvid_core.cast.files import SUFFIX, load_cast, save_cast
 from ..structvid_core.cast.openpose import read_keypoints
-from ..structvid_core.cast.roles import people
+from ..structvid_core.cast.roles import summary
 from ..structvid_core.errors import InputError
+from ..structvid_core.host import Host
 from ..structvid_core.size import Size
 from .host import ComfyHost
-from .paths import file_problem, fingerprint, input_choices, input_file, output_name, output_path
+from .paths import (
+    check_prefix,
+    file_problem,
+    fingerprint,
+    input_choices,
+    input_file,
+    output_name,
+    output_path,
+    saved_fingerprint,
+)
+from .plan import Planned
 from .sockets import CAST
 
 
@@ -36,8 +47,17 @@ class SaveCast(io.ComfyNode):
         )
 
     @classmethod
+    def check_first(cls, node: Planned, host: Host) -> None:
+        check_prefix(node.value("filename_prefix"))
+
+    @classmethod
+    def fingerprint_inputs(cls, filename_prefix: str | None = None, **_: Any) -> object:
+        return saved_fingerprint(filename_prefix)
+
+    @classmethod
     def execute(cls, cast: Cast, filename_prefix: str) -> io.NodeOutput:
-        host, path = ComfyHost(), output_path(filename_prefix, SUFFIX)
+        host = ComfyHost()
+        path = output_path(filename_prefix, SUFFIX, cast.size, what="cast")
         save_cast(path, cast)
         host.say(f"Saved {output_name(path)} in the output folder.")
         return host.output(cast, saved=[f"{output_name(path)} [output]"])
@@ -69,9 +89,9 @@ class LoadCast(_Loader):
 
     @classmethod
     def execute(cls, file: str) -> io.NodeOutput:
-        host, cast = ComfyHost(), load_cast(input_file(file))
-        frames = f"{len(cast)} frames at {cast.fps:g} fps" if len(cast) > 1 else "one frame"
-        host.say(f"{people(cast.ids).capitalize()}; {cast.size}; {frames}.")
+        host = ComfyHost()
+        cast = load_cast(input_file(file))
+        host.say(summary(cast))
         return host.output(cast)
 
 
@@ -103,7 +123,8 @@ class LoadKeypoints(_Loader):
     def execute(cls, file: str, width: int, height: int, pose: str) -> io.NodeOutput:
         if bool(width) != bool(height):
             raise InputError("Set both the width and the height, or leave both at 0 for the file's own.")
-        host, frames = ComfyHost(), read_keypoints(input_file(file), Size(width, height) if width else None, pose)
+        host = ComfyHost()
+        frames = read_keypoints(input_file(file), Size(width, height) if width else None, pose, host.say)
         host.say(f"Frames: {len(frames)}. Most people in one: {max(len(frame['people']) for frame in frames)}.")
         return host.output(frames)
 

@@ -10,13 +10,14 @@ from torch import Tensor
 from ..structvid_core.cast.cast import Cast
 from ..structvid_core.cast.imports import cast_from_masks, cast_from_tracks
 from ..structvid_core.cast.openpose import to_openpose
-from ..structvid_core.cast.roles import people as listed
+from ..structvid_core.cast.roles import summary
 from ..structvid_core.draw import render
 from ..structvid_core.errors import InputError
-from ..structvid_core.media.clip import STILL_FPS
+from ..structvid_core.media.clip import STILL_FPS, Clip
 from .host import ComfyHost
+from .memory import check_memory
 from .preview_footage import preview_footage, preview_inputs
-from .sockets import CAST
+from .sockets import CAST, footage
 
 
 class RenderCast(io.ComfyNode):
@@ -33,7 +34,7 @@ class RenderCast(io.ComfyNode):
                 io.String.Input("people", default="", tooltip="Whom to draw, as in 1, 3. Left empty, everyone."),
                 io.Combo.Input(
                     "style",
-                    options=list(render.LOOKS),
+                    options=list(render.STYLES),
                     tooltip="overlay: numbered masks and poses. colours: a flat colour for each person. "
                     "The others: skeletons as that model was trained on them.",
                 ),
@@ -59,8 +60,9 @@ class RenderCast(io.ComfyNode):
         images: Tensor | None = None,
     ) -> io.NodeOutput:
         host = ComfyHost()
-        clip = preview_footage(cast, video, images, host)
+        cast, clip = _with_backdrop(cast, video, images, host)
         cast, frames = render.excerpt(cast, people, start, count)
+        check_memory(len(cast), cast.size, 4, "Use start and count to render fewer frames at a time.")
         pictures = torch.empty(len(cast), cast.size.height, cast.size.width, 3)
         masks = torch.empty(pictures.shape[:3])
         for frame, picture in enumerate(render.pictures(cast, style, clip.frames(frames) if clip else None)):
@@ -69,7 +71,21 @@ class RenderCast(io.ComfyNode):
             host.tick(frame + 1, len(cast))
         if not cast.keypoints.any():
             host.say("This cast has no poses, so there are no skeletons or keypoints. Add Poses gives it some.")
-        return host.output(pictures, masks, [to_openpose(j, cast.size, list(cast.ids)) for j in cast.keypoints])
+        posed = cast.only(cast.people)
+        poses = [to_openpose(joints, cast.size, list(posed.ids)) for joints in posed.keypoints]
+        return host.output(pictures, masks, poses)
+
+
+def _with_backdrop(
+    cast: Cast, video: Input.Video | None, images: Tensor | None, host: ComfyHost
+) -> tuple[Cast, Clip | None]:
+    """Any footage of the cast's own length and size will do behind it, such as a result that was made from it."""
+    if video is not None or images is not None:
+        clip = footage(video, images)
+        if (len(clip), clip.size) == (len(cast), cast.size):
+            return cast, clip
+    found = preview_footage(cast, video, images, host)
+    return (cast, None) if found is None else (found.cast, found.clip)
 
 
 class CastFromMasks(io.ComfyNode):
@@ -108,9 +124,10 @@ class CastFromMasks(io.ComfyNode):
         if bool(people) == (tracks is not None):
             raise InputError("Connect either masks or tracks to this node, and not both.")
         if batch == "people":
-            people = dict(enumerate((one for many in people.values() for one in many.reshape(-1, *many.shape[-2:])), 1))
+            singles = [mask for masks in people.values() for mask in masks.reshape(-1, *masks.shape[-2:])]
+            people = dict(enumerate(singles, 1))
         cast = cast_from_masks(people, fps) if tracks is None else cast_from_tracks(tracks, fps)
-        host.say(f"Cast {listed(cast.ids)} on {len(cast)} frame{'s' * (len(cast) > 1)} of {cast.size}.")
+        host.say(summary(cast))
         return host.output(cast)
 
 

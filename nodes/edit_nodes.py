@@ -1,75 +1,94 @@
 """Edit Cast, which the editor in web/ writes to and reads from."""
 
 import json
-import re
-import tempfile
 import weakref
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
-import folder_paths
 from comfy_api.latest import Input, io
 from torch import Tensor
 
 from ..structvid_core.cast import clicks as clicking
 from ..structvid_core.cast import edit
 from ..structvid_core.cast.cast import Cast
-from ..structvid_core.draw import editor_pages as reel
+from ..structvid_core.cast.remember.carry import CastChangedError, Corrections, carried_corrections
+from ..structvid_core.cast.remember.lineup import Lineup
+from ..structvid_core.draw import editor_pages
 from ..structvid_core.errors import InputError
+from ..structvid_core.host import Host
 from ..structvid_core.media.clip import Clip
+from ..structvid_core.perceive.tracker.sam import SAM
 from ..structvid_core.perceive.tracker.track import Tracking, correct
+from .editor_files import Folder, show_before_stopping
 from .host import ComfyHost
-from .preview_footage import preview_footage, preview_inputs
+from .plan import Planned
+from .preview_footage import cast_footage, memo_input, preview_footage, preview_inputs
 from .sockets import CAST
+
+Round = tuple[int, tuple[clicking.Click, ...]]  # SAM's size, and the clicks
 
 
 class _Workbench:
     """What earlier runs made of one cast and its footage, so that a change redoes only what it affects."""
 
-    def __init__(self, footage: object) -> None:
-        self.footage = weakref.ref(footage) if footage is not None else lambda: None
-        self.rounds: list[tuple[int, tuple[clicking.Click, ...]]] = []
-        self.corrected: Cast | None = None  # never the cast itself, which would keep its own bench alive
-        self.frames: Path | None = None
-        self.masks: Path | None = None
+    def __init__(self, cast: Cast, video: Input.Video | None, images: Tensor | None, host: ComfyHost) -> None:
+        self._inputs = [None if given is None else weakref.ref(given) for given in (video, images)]
+        footage = preview_footage(cast, video, images, host)
+        if footage is not None and len(footage.cast) < len(cast):
+            # Corrections count frames of the whole cast, so this node never shortens it unasked.
+            host.said[-1] = "The footage is not shown: it is only a cut of the cast's clip. Connect all of it."
+            footage = None
+        self.notes = list(host.said)
+        self.cast = replace(cast if footage is None else footage.cast)  # a copy, or it would keep its own bench alive
+        self.lineup = Lineup.of(cast).encoded()
+        self.pictures = None if footage is None else Folder(editor_pages.frame_pages(footage.clip, cast, host.tick))
+        self.rounds: list[Round] = []
+        self.clicked = self.cast
+        self._masks: Folder | None = None
 
-    def clicked(self, cast: Cast, clip: Clip | None, clicks: str, size: int, host: ComfyHost) -> Cast:
-        """A blank line ends a round of clicks. Each round corrects the result of the one before."""
-        everything = clicking.parse_clicks(clicks)
-        clicking.check_frames(everything, len(cast))
-        rounds = [(size, group) for text in re.split(r"\n\s*\n", clicks) if (group := clicking.parse_clicks(text))]
+    def serves(self, video: Input.Video | None, images: Tensor | None) -> bool:
+        pairs = zip(self._inputs, (video, images), strict=True)
+        return all(held is None if given is None else held is not None and held() is given for held, given in pairs)
+
+    def follow(self, rounds: list[Round], read_footage: Callable[[], Clip], host: ComfyHost) -> None:
+        """Follow those rounds of clicks that have not been followed yet."""
         if rounds[: len(self.rounds)] != self.rounds:
-            self.rounds, self.corrected, self.masks = [], None, None
-        for _, group in rounds[len(self.rounds) :]:
-            if clip is None:
-                raise InputError("Clicks need the footage. Connect the video or images that the cast was tracked on.")
-            self.corrected, self.masks = correct(clip, self.corrected or cast, group, host, size), None
-            self.rounds.append((size, group))
-        return self.corrected or cast
+            self.rounds = []
+            self.clicked = self.cast
+            self._masks = None
+        waiting = rounds[len(self.rounds) :]
+        if not waiting:
+            return
+        clicking.check_frames([click for _, clicks in waiting for click in clicks], len(self.cast))
+        if self.pictures is None:
+            raise InputError("Clicks need the footage. Connect all of the video or images that were tracked.")
+        clip = read_footage()
+        for size, clicks in waiting:
+            self.clicked = correct(clip, self.clicked, clicks, host, size)
+            self.rounds.append((size, clicks))
+            self._masks = None
 
-    def pages(self, cast: Cast, clip: Clip | None, host: ComfyHost) -> dict[str, str | None]:
-        """The folders in ComfyUI's temp folder from which the editor reads."""
-        if self.frames is None and clip is not None:
-            reel.write_frames(folder := _new_folder(), clip.frames(), cast, host.tick)
-            self.frames = folder
-        if self.masks is None:
-            reel.write_masks(folder := _new_folder(), cast)
-            self.masks = folder
-        return {"pictures": self.frames.name if self.frames else None, "masks": self.masks.name}
+    def timeline(self, edits: Sequence[edit.Edit]) -> Folder:
+        """All that the editor needs to show the cast after the clicks so far and these edits."""
+        if self._masks is None:
+            self._masks = Folder(editor_pages.mask_pages(self.clicked))
+        folders = {"pictures": self.pictures.name if self.pictures else None, "masks": self._masks.name}
+        before_clicks = {"lineup": self.lineup, "tracked": self.cast.ids}
+        content = editor_pages.timeline(self.clicked, edits) | folders | before_clicks
+        return Folder({"timeline.json": json.dumps(content).encode()}, needs=[self.pictures, self._masks])
 
 
-# A bench lasts as long as ComfyUI's cache holds its cast.
+# These last as long as ComfyUI's cache holds their casts: a bench its input, and a timeline the node's output.
 _BENCHES: weakref.WeakKeyDictionary[Cast, _Workbench] = weakref.WeakKeyDictionary()
+_TIMELINES: weakref.WeakKeyDictionary[Cast, Folder] = weakref.WeakKeyDictionary()
 
 
-def _bench(cast: Cast, footage: object) -> _Workbench:
-    if cast not in _BENCHES or _BENCHES[cast].footage() is not footage:
-        _BENCHES[cast] = _Workbench(footage)
+def _bench(cast: Cast, video: Input.Video | None, images: Tensor | None, host: ComfyHost) -> _Workbench:
+    if cast in _BENCHES and _BENCHES[cast].serves(video, images):
+        host.said += _BENCHES[cast].notes
+    else:
+        _BENCHES[cast] = _Workbench(cast, video, images, host)
     return _BENCHES[cast]
-
-
-def _new_folder() -> Path:
-    Path(folder_paths.get_temp_directory()).mkdir(parents=True, exist_ok=True)
-    return Path(tempfile.mkdtemp(prefix="structvid-", dir=folder_paths.get_temp_directory()))
 
 
 class EditCast(io.ComfyNode):
@@ -82,7 +101,7 @@ class EditCast(io.ComfyNode):
             description="Shows who is who on every frame, and lets you put it right without tracking again.",
             is_output_node=True,
             inputs=[
-                CAST.Input("cast", tooltip="The people, from the tracker."),
+                CAST.Input("cast", tooltip="The people in a clip or a photo, from the tracker."),
                 *preview_inputs("to show it and to follow clicks in it"),
                 io.String.Input(
                     "edits",
@@ -106,11 +125,19 @@ class EditCast(io.ComfyNode):
                     max=2048,
                     step=32,
                     optional=True,
+                    advanced=True,
                     tooltip="The size at which SAM 2.1 sees each frame when it follows a click.",
                 ),
+                memo_input("corrections"),
             ],
             outputs=[CAST.Output("cast", tooltip="The corrected cast.")],
         )
+
+    @classmethod
+    def check_first(cls, node: Planned, host: Host) -> None:
+        edit.parse_edits(node.value("edits") or "")
+        if clicking.parse_clicks(node.value("clicks") or ""):
+            host.find(SAM)
 
     @classmethod
     def execute(
@@ -119,17 +146,30 @@ class EditCast(io.ComfyNode):
         edits: str,
         clicks: str = "",
         size: int = Tracking.size,
+        memo: str = "",
         video: Input.Video | None = None,
         images: Tensor | None = None,
     ) -> io.NodeOutput:
-        host, steps = ComfyHost(), edit.parse_edits(edits)
-        clip, bench = preview_footage(cast, video, images, host), _bench(cast, images if video is None else video)
-        cast = bench.clicked(cast, clip, clicks, Tracking(size).size, host)
-        edited = edit.apply_edits(cast, steps, host.say)
-        timeline = reel.timeline(cast, edit.numbering(cast, steps), edit.kept_frames(cast, steps))
-        folder = _new_folder()
-        (folder / "timeline.json").write_text(json.dumps(timeline | bench.pages(cast, clip, host)))
-        return host.output(edited, reel=[{"folder": folder.name, "edits": edits, "clicks": clicks}])
+        host = ComfyHost()
+        bench = _bench(cast, video, images, host)
+        given = Corrections(edits, clicks)
+
+        def read_footage() -> Clip:
+            return cast_footage(bench.cast, video, images, host).clip
+
+        try:
+            used = carried_corrections(cast, given, memo, host.say)
+            steps = edit.parse_edits(used.edits)
+            bench.follow([(size, group) for group in clicking.parse_rounds(used.clicks)], read_footage, host)
+            edited = replace(edit.apply_edits(bench.clicked, steps, host.say))  # a copy, to hold this run's timeline
+        except InputError as error:
+            stop = "changed" if isinstance(error, CastChangedError) else "error"
+            if stop == "changed":
+                bench.follow([], read_footage, host)
+            show_before_stopping(editor=[{"folder": bench.timeline([]).name, "stop": stop}])
+            raise
+        _TIMELINES[edited] = timeline = bench.timeline(steps)
+        return host.output(edited, editor=[{"folder": timeline.name, "given": given._asdict(), "used": used._asdict()}])
 
 
 NODES = [EditCast]

@@ -1,48 +1,59 @@
-// Assign Roles by thumbnail: click someone in the photo, then the dancer whom they play.
-import { button, css, element, Field, Panel, run } from "./panel.js";
+// Assign Roles by thumbnail: click someone in the photo, then the performer whom they play.
+import { Script } from "./editor/script.js";
+import { button, css, element, Panel, run } from "./panel.js";
 
 export class RolePicker {
+  casting = null; // from the last run
+  chosen = null; // the character who waits for a performer
+
   constructor(node) {
     this.node = node;
-    this.casting = null; // from the last run
-    this.chosen = null; // the reference person who waits for a dancer
-    this.roles = new Field(node, "roles", () => this.draw());
+    this.script = new Script(node, ["roles"], () => this.draw());
     this.view = element("div", { className: "structvid-roles" });
     new Panel(node, "structvid_roles", this.view, 440);
     this.draw();
   }
 
   show(output) {
-    this.casting = output.casting?.[0] ?? null;
+    const casting = output.casting?.[0] ?? null;
+    if (casting?.lineups.reference !== this.casting?.lineups.reference) this.chosen = null;
+    this.casting = casting;
+    if (casting) this.script.show(casting, casting.lineups);
     this.draw();
   }
 
-  /** Reference id to driving id: as typed, or else as the node paired them. */
+  /** Each character's performer: as typed, or else as the node paired them. */
   get pairs() {
-    const typed = [...this.roles.text.matchAll(/(\d+)\s*=\s*(\d+)/g)].map((role) => [+role[1], +role[2]]);
-    return new Map(typed.length || this.casting.roles.trim() ? typed : this.casting.pairs);
+    const { stop, used, pairs } = this.casting;
+    if (stop === "changed") return new Map();
+    const typed = [...this.script.texts.roles.matchAll(/(\d+)\s*=\s*(\d+)/g)].map((role) => [+role[1], +role[2]]);
+    return new Map(typed.length || used?.roles.trim() ? typed : pairs);
   }
 
   write(pairs) {
-    this.chosen = null;
-    this.roles.text = [...pairs]
+    const roles = [...pairs]
       .sort(([a], [b]) => a - b)
       .map((pair) => pair.join("="))
       .join(", ");
+    this.chosen = null;
+    this.script.write({ roles }, roles ? [["roles", roles]] : []);
+    this.draw();
     run(this.node);
   }
 
-  /** Whoever had this dancer takes over the chosen person's old one. */
-  cast(dancer) {
-    const pairs = this.pairs;
-    const rival = playerOf(pairs, dancer);
+  /** Whoever had this performer takes over the chosen person's old one. */
+  cast(performer) {
+    // Typed roles may name someone who is not there, and who has no card to be recast by.
+    const has = (side, number) => this.casting[side].some(({ id }) => id === number);
+    const pairs = new Map([...this.pairs].filter(([own, played]) => has("reference", own) && has("driving", played)));
+    const rival = playerOf(pairs, performer);
     if (pairs.has(this.chosen) && rival !== undefined) pairs.set(rival, pairs.get(this.chosen));
     else pairs.delete(rival);
-    this.write(pairs.set(this.chosen, dancer));
+    this.write(pairs.set(this.chosen, performer));
   }
 
-  choose(actor) {
-    this.chosen = this.chosen === actor ? null : actor;
+  choose(character) {
+    this.chosen = this.chosen === character ? null : character;
     this.draw();
   }
 
@@ -53,51 +64,56 @@ export class RolePicker {
     }
     const { reference, driving } = this.casting;
     const pairs = this.pairs;
-    const actors = reference.map((actor) => {
-      const role = pairs.has(actor.id) ? `plays ${pairs.get(actor.id)}` : "no role";
-      const made = card("Reference", actor, role, pairs.has(actor.id) && actor.colour, () => this.choose(actor.id));
-      made.ariaPressed = actor.id === this.chosen;
+    const characters = reference.map((character) => {
+      const role = pairs.has(character.id) ? `plays ${pairs.get(character.id)}` : "no role";
+      const colour = pairs.has(character.id) && character.colour;
+      const made = card("Character", character, role, colour, () => this.choose(character.id));
+      made.ariaPressed = character.id === this.chosen;
       return made;
     });
-    const dancers = driving.map((dancer) => {
-      const actor = reference.find(({ id }) => id === playerOf(pairs, dancer.id));
-      const made = card("Driving", dancer, actor ? `played by ${actor.id}` : "left out", actor?.colour, () =>
-        this.cast(dancer.id),
-      );
-      if (actor) made.append(element("img", { className: "structvid-inset", src: source(actor), alt: "" }));
+    const performers = driving.map((performer) => {
+      const character = reference.find(({ id }) => id === playerOf(pairs, performer.id));
+      const role = character ? `played by ${character.id}` : "left out";
+      const made = card("Performer", performer, role, character?.colour, () => this.cast(performer.id));
+      if (character) made.append(element("img", { className: "structvid-inset", src: source(character), alt: "" }));
       made.disabled = this.chosen === null;
       return made;
     });
     const groups = element(
       "div",
       { className: "structvid-row" },
-      group("In the photo", actors),
-      group("In the clip", dancers),
+      group("In the photo", characters),
+      group("In the clip", performers),
     );
-    this.view.replaceChildren(groups, this.footer(pairs));
+    const changed = this.casting.stop === "changed";
+    for (const made of characters) made.disabled = changed;
+    this.view.replaceChildren(groups, changed ? this.script.choice("roles") : this.footer(pairs));
   }
 
   footer(pairs) {
-    const others = [...pairs].filter(([actor]) => actor !== this.chosen);
+    const others = [...pairs].filter(([character]) => character !== this.chosen);
     const hint =
       this.chosen === null
         ? "To recast, click someone in the photo."
-        : `Now click the dancer whom ${this.chosen} plays.`;
+        : `Now click the performer whom ${this.chosen} plays.`;
     const leaveOut = button("No role", "Leave this person out.", () => this.write(others));
     leaveOut.disabled = !pairs.has(this.chosen) || !others.length;
     const automatic = button("Automatic", "Forget these roles, and let the node pair people.", () => this.write([]));
-    automatic.disabled = !this.roles.text.trim();
+    automatic.disabled = !this.script.texts.roles.trim();
+    const refresh = button("Refresh", "These pictures are of an earlier run. Run up to here.", () => run(this.node));
+    refresh.className = "structvid-due structvid-if-old";
     return element(
       "div",
       { className: "structvid-row" },
       element("span", { className: "structvid-hint" }, hint),
+      refresh,
       leaveOut,
       automatic,
     );
   }
 }
 
-const playerOf = (pairs, dancer) => [...pairs].find(([, played]) => played === dancer)?.[0];
+const playerOf = (pairs, performer) => [...pairs].find(([, played]) => played === performer)?.[0];
 const source = (person) => `data:image/jpeg;base64,${person.jpeg}`;
 
 function group(title, cards) {
@@ -112,7 +128,7 @@ function group(title, cards) {
 function card(side, person, caption, colour, onclick) {
   const made = element(
     "button",
-    { type: "button", className: "structvid-card", ariaLabel: `${side} person ${person.id}`, onclick },
+    { type: "button", className: "structvid-card", ariaLabel: `${side} ${person.id}`, onclick },
     element("img", { src: source(person), alt: "", draggable: false }),
     element("b", {}, person.id),
     element("span", {}, caption),

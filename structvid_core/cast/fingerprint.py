@@ -23,7 +23,12 @@ def fingerprints(pictures: Iterable[Tensor]) -> Tensor:
 
 def distances(first: Tensor, second: Tensor) -> Tensor:
     """`[F,G]`: how unlike each of F prints is to each of G, apart from brightness and contrast."""
-    return torch.cdist(_standardised(first), _standardised(second))
+    return torch.cdist(_standardised(first), _standardised(second)) / PRINT_SIDE
+
+
+def as_good_as(least: float) -> float:
+    """The greatest distance that noise alone may set apart from the `least` one, as in a clip that stands still."""
+    return 1.1 * least + 0.005
 
 
 def same_frames(first: Tensor, second: Tensor) -> bool:

@@ -14,7 +14,7 @@ from ..errors import InputError
 from ..media.clip import Clip
 from ..size import Size
 from .cast import Cast
-from .fingerprint import distances, fingerprints, same_frames
+from .fingerprint import as_good_as, distances, fingerprints, same_frames
 from .masks import beyond
 from .origin import Origin
 
@@ -145,24 +145,25 @@ def _match_as_recorded(origin: Origin, prints: Tensor, clip: Clip) -> _Match | N
         match = _Match(kept, kept, 1 / origin.step)
     else:
         return None
-    probes = _spread(len(prints), PROBES)
+    probes = spread(len(prints), PROBES)
     nearby = [[min(max(match.rows[probe] + shift, 0), len(clip) - 1) for probe in probes] for shift in (0, -1, 1)]
     wanted = sorted({row for rows in nearby for row in rows})
     seen = dict(zip(wanted, fingerprints(clip.frames(wanted)), strict=True))
     here, before, after = (torch.stack([seen[row] for row in rows]) for rows in nearby)
     # Slow motion looks much the same a frame early or late, but is still most like itself.
-    error, *others = (float(distances(prints[probes], found).diagonal().sum()) for found in (here, before, after))
-    return match if same_frames(prints[probes], here) and error <= min(others) + 1e-3 else None
+    error, *others = (float(distances(prints[probes], found).diagonal().mean()) for found in (here, before, after))
+    return match if same_frames(prints[probes], here) and error <= as_good_as(min(others)) else None
 
 
 def _match_by_search(origin: Origin, prints: Tensor, clip: Clip) -> _Match:
     """Slide the cast along the whole clip, frame for frame and by time, to where they are most alike."""
     seen = fingerprints(clip.frames())
-    probes = _spread(len(prints), SEARCH_PROBES)
+    probes = spread(len(prints), SEARCH_PROBES)
     unlike = distances(prints[probes], seen).numpy()
     paces = {1.0, 1 / origin.step, max(clip.fps / origin.fps, 1 / origin.step)}
     tries = [_best_shift(origin, probes, unlike, pace) for pace in sorted(paces, key=lambda pace: abs(pace - 1))]
-    _, match = min(tries, key=lambda found: found[0])
+    limit = as_good_as(min(error for error, _ in tries))
+    match = max((match for error, match in tries if error <= limit), key=lambda match: len(match.kept))
     if not match.kept or not same_frames(prints[list(match.kept)], seen[list(match.rows)]):
         raise InputError(
             f"The cast was made on other footage ({_described(origin.count, origin.size)}): its pictures are not in "
@@ -185,11 +186,12 @@ def _best_shift(origin: Origin, probes: list[int], unlike: np.ndarray, pace: flo
         total[inside] += errors
         counted[inside] += 1
     mean = np.where((overlap >= least_overlap) & (counted > 0), total / counted.clip(1), np.inf)
-    # Among equals, as in a clip that stands still, the longest overlap wins, and then the recorded place.
-    best = np.lexsort((abs(shifts - origin.frames[0] * pace), -overlap, mean.round(3)))[0]
+    equals = mean <= as_good_as(mean.min())
+    longest = equals & (overlap == overlap[equals].max())
+    best = np.where(longest, mean, np.inf).argmin()
     rows = places + shifts[best]
     kept = np.flatnonzero((rows >= 0) & (rows < length))
-    return round(float(mean[best]), 3), _Match(kept.tolist(), rows[kept].tolist(), pace)
+    return float(mean[best]), _Match(kept.tolist(), rows[kept].tolist(), pace)
 
 
 def _as_the_cast_sees(clip: Clip, cast: Cast) -> Clip:
@@ -208,7 +210,8 @@ def _as_the_cast_sees(clip: Clip, cast: Cast) -> Clip:
     return replace(clip, size=cast.size, read=read)
 
 
-def _spread(count: int, most: int) -> list[int]:
+def spread(count: int, most: int) -> list[int]:
+    """Up to `most` of `count` frames, evenly from the first to the last."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()
 
 

@@ -15,17 +15,20 @@ from .masks import pack, sampled
 
 def cast_from_masks(people: Mapping[int, Tensor], fps: float) -> Cast:
     """From a float `[F,H,W]` or `[H,W]` batch for each id. Above one half is inside."""
-    batches = [masks.reshape(-1, *masks.shape[-2:]) for masks in people.values()]
-    if len({masks.shape for masks in batches}) > 1:
-        found = (f"person {p} has {len(m)} of {Size(*m.shape[:0:-1])}" for p, m in zip(people, batches, strict=True))
+    batches = {person: masks.reshape(-1, *masks.shape[-2:]) for person, masks in people.items()}
+    sizes = {person: Size(masks.shape[2], masks.shape[1]) for person, masks in batches.items()}
+    if len({masks.shape for masks in batches.values()}) > 1:
+        found = (f"person {person} has {len(masks)} of {sizes[person]}" for person, masks in batches.items())
         raise InputError(f"Everyone needs the same number and size of masks, but {', '.join(found)}.")
-    frames = [pack(torch.stack(masks) > 0.5) for masks in zip(*batches, strict=True)]
-    return _cast(frames, tuple(people), Size(*batches[0].shape[:0:-1]), fps)
+    frames = [pack(torch.stack(masks) > 0.5) for masks in zip(*batches.values(), strict=True)]
+    return _cast(frames, tuple(people), next(iter(sizes.values())), fps)
 
 
 def cast_from_tracks(tracks: Mapping[str, Any], fps: float) -> Cast:
     """From ComfyUI's SAM3_TRACK_DATA, whose masks are packed like ours but have the tracker's own size."""
-    packed, size = tracks["packed_masks"], Size(*map(int, tracks["orig_size"][::-1]))
+    packed = tracks["packed_masks"]
+    height, width = map(int, tracks["orig_size"])
+    size = Size(width, height)
     if packed is None:
         return _cast([], (), size, fps)
     source = Size(8 * packed.shape[-1], packed.shape[-2])

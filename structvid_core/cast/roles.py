@@ -9,6 +9,7 @@ import numpy as np
 
 from ..errors import InputError
 from .cast import Cast
+from .masks import packed_boxes
 
 Say = Callable[[str], None]
 _SAMPLES = 48  # frames on which prominence is measured
@@ -122,12 +123,23 @@ def parse_roles(roles: str) -> dict[int, int]:
     return pairs
 
 
+def format_roles(pairs: Mapping[int, int]) -> str:
+    return ", ".join(f"{character}={performer}" for character, performer in sorted(pairs.items()))
+
+
 def people(ids: Iterable[int]) -> str:
     """As in "nobody", "person 1" or "people 1, 2 and 4"."""
     names = list(map(str, ids))
     if len(names) < 2:
         return f"person {names[0]}" if names else "nobody"
     return f"people {', '.join(names[:-1])} and {names[-1]}"
+
+
+def summary(cast: Cast) -> str:
+    """As in "People 1 and 2; prop 3 (ball); 854x480; 90 frames at 30 fps."."""
+    props = [f"prop {prop} ({name})" for prop, name in cast.props.items()]
+    length = f"{len(cast)} frames at {cast.fps:g} fps" if len(cast) > 1 else "one frame"
+    return "; ".join([people(cast.people).capitalize(), *props, str(cast.size), length]) + "."
 
 
 def seen(cast: Cast, where: str) -> list[int]:
@@ -153,8 +165,21 @@ def _check_known(named: Iterable[int], known: list[int], where: str) -> None:
 def most_prominent(cast: Cast, among: list[int], count: int) -> list[int]:
     """The `count` people who cover the most of the picture over the clip."""
     frames = range(0, len(cast), -(-len(cast) // _SAMPLES))
-    area = {p: sum(np.count_nonzero(cast.masks[frame, cast.index(p)].numpy()) for frame in frames) for p in among}
-    return sorted(among, key=lambda person: -area[person])[:count]
+
+    def area(person: int) -> int:
+        """In bytes of the packed masks, which is near enough."""
+        return sum(np.count_nonzero(cast.masks[frame, cast.index(person)].numpy()) for frame in frames)
+
+    return sorted(among, key=area, reverse=True)[:count]
+
+
+def clearest(cast: Cast) -> list[int]:
+    """For each person, the frame on which they are tall and least covered by the others."""
+    edges = cast.boxes()
+    sides = edges[..., 2:] - edges[..., :2]
+    shared = edges[:, :, None, 2:].minimum(edges[:, None, :, 2:]) - edges[:, :, None, :2].maximum(edges[:, None, :, :2])
+    crowding = shared.clamp(min=0).prod(-1).sum(-1) / sides.prod(-1).clamp(min=1)  # 1 for someone who stands alone
+    return (sides[..., 1] / crowding.clamp(min=1) ** 2).argmax(0).tolist()
 
 
 def _left_to_right(cast: Cast, chosen: list[int]) -> list[int]:
@@ -165,7 +190,8 @@ def _left_to_right(cast: Cast, chosen: list[int]) -> list[int]:
 
     def centre(person: int) -> float:
         there = present[:, chosen.index(person)]
-        left, _, right, _ = cast.at([together if there[together] else int(there.argmax())]).only([person]).boxes()[0, 0]
+        frame = together if there[together] else int(there.argmax())
+        left, _, right, _ = packed_boxes(cast.masks[frame, cast.index(person)])
         return float(left + right) / 2
 
     return sorted(chosen, key=centre)

@@ -28,7 +28,8 @@ def smooth(cast: Cast, strength: float = 0.5) -> Cast:
 
 def _size(joints: Tensor) -> Tensor:
     """`[F,1]`: the longer side of the box round the body, or its median on frames that show little of it."""
-    points, seen = joints[:, BODY, :2], joints[:, BODY, 2:] > SEEN
+    points = joints[:, BODY, :2]
+    seen = joints[:, BODY, 2:] > SEEN
     sides = (points.where(seen, -torch.inf).amax(1) - points.where(seen, torch.inf).amin(1)).amax(1)
     usual = sides[sides > 0].median().nan_to_num(1.0)
     return sides.clamp(min=usual)[:, None]
@@ -36,10 +37,13 @@ def _size(joints: Tensor) -> Tensor:
 
 def _fill_gaps(joints: Tensor, present: Tensor, longest: int, leap: Tensor) -> Tensor:
     """Joints `[F,K,3]` that go unseen for up to `longest` frames move in a straight line meanwhile."""
-    frames, seen = torch.arange(len(joints))[:, None], joints[..., 2] > SEEN
+    frames = torch.arange(len(joints))[:, None]
+    seen = joints[..., 2] > SEEN
     before = torch.where(seen, frames, -1).cummax(0).values
     after = torch.where(seen, frames, len(joints)).flip(0).cummin(0).values.flip(0)
-    start, end = (joints[edge.clamp(0, len(joints) - 1), range(joints.shape[1])] for edge in (before, after))
+    each_joint = range(joints.shape[1])
+    start = joints[before.clamp(min=0), each_joint]
+    end = joints[after.clamp(max=len(joints) - 1), each_joint]
     short = (before >= 0) & (after < len(joints)) & (after - before - 1 <= longest)
     fill = ~seen & short & present[:, None] & ((end - start)[..., :2].norm(dim=-1) < leap)
     between = start.lerp(end, ((frames - before) / (after - before).clamp(min=1))[..., None])
@@ -52,8 +56,10 @@ def _steady(joints: Tensor, reach: float, jitter: Tensor) -> Tensor:
     Midpoints of steady motion lie on the joint itself, so nothing lags. Those far from it, as at a cut or where a hand
     turns back, get no weight.
     """
-    points, seen = joints[..., :2], joints[..., 2] > SEEN
-    pull, total = torch.zeros_like(points), torch.ones(seen.shape)
+    points = joints[..., :2]
+    seen = joints[..., 2] > SEEN
+    pull = torch.zeros_like(points)
+    total = torch.ones(seen.shape)
     for step in range(1, min(round(2 * reach), (len(joints) - 1) // 2) + 1):
         before, now, after = slice(-2 * step), slice(step, -step), slice(2 * step, None)
         offset = (points[before] + points[after]) / 2 - points[now]

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Sequence
 from math import ceil, sqrt
 
-import torch
 from PIL import Image, ImageDraw
 from torch import Tensor
 
 from ..cast.cast import Cast
+from ..cast.footage import spread
 from .preview import backdrop, font, overlay, resized, to_image, to_picture
 
 PANELS = 9
@@ -16,7 +16,7 @@ LONG_SIDE = 1536  # of the whole sheet
 
 def contact_sheet(cast: Cast, read: Callable[[Sequence[int]], Iterable[Tensor]] | None) -> Tensor:
     """uint8 `[H,W,3]`. `read` gives the footage's frames. Nobody is left off it, however briefly they appear."""
-    frames = torch.linspace(0, len(cast) - 1, PANELS).round().long().unique().tolist()
+    frames = spread(len(cast), PANELS)
     for present in cast.present().T:
         if present.any() and not present[frames].any():
             frames = sorted([*frames, int(present.nonzero().median())])

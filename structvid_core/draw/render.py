@@ -14,8 +14,7 @@ from ..errors import InputError
 from .preview import backdrop, colour, overlay
 from .skeleton import draw_skeletons
 
-LOOKS = ("overlay", "colours", "camanimate", "stableanimator")
-MAX_BYTES = 12 * 2**30  # of the float pictures and masks
+STYLES = ("overlay", "colours", "camanimate", "stableanimator")
 
 
 def excerpt(cast: Cast, people: str, start: int, count: int) -> tuple[Cast, range]:
@@ -25,26 +24,20 @@ def excerpt(cast: Cast, people: str, start: int, count: int) -> tuple[Cast, rang
     frames = range(len(cast))[start:][: count or None]
     if not frames:
         raise InputError(f"The start is frame {start}, but the cast's frames run from 0 to {len(cast) - 1}.")
-    each = cast.size.width * cast.size.height * 16
-    if len(frames) * each > MAX_BYTES:
-        raise InputError(
-            f"{len(frames)} frames of {cast.size} take {len(frames) * each / 2**30:.0f} GiB as images and masks. "
-            f"The limit is {MAX_BYTES // 2**30} GiB. Use start and count to render up to {MAX_BYTES // each} at a time."
-        )
     named = list(dict.fromkeys(map(int, re.findall(r"\d+", people))))
     return cast.at(frames).only(named or cast.ids), frames
 
 
-def pictures(cast: Cast, look: str, footage: Iterator[Tensor] | None = None) -> Iterator[Tensor]:
-    """A uint8 `[H,W,3]` picture per frame in one of the `LOOKS`. Only the overlay shows the footage."""
+def pictures(cast: Cast, style: str, footage: Iterator[Tensor] | None = None) -> Iterator[Tensor]:
+    """A uint8 `[H,W,3]` picture per frame in one of the `STYLES`. Only the overlay shows the footage."""
     behind = footage or repeat(backdrop(cast.size))
     for frame in range(len(cast)):
-        if look == "overlay":
+        if style == "overlay":
             yield overlay(next(behind), cast, frame)
-        elif look == "colours":
+        elif style == "colours":
             yield _colours(cast, frame)
         else:
-            yield draw_skeletons(cast.keypoints[frame], cast.size, cast.size, look)
+            yield draw_skeletons(cast.keypoints[frame], cast.size, cast.size, style)
 
 
 def union(cast: Cast, frame: int) -> Tensor:

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-import numpy as np
 import torch
 
 from ..cast.cast import Cast
+from ..cast.footage import spread
 from ..errors import InputError
 from ..media.clip import Clip
 from .framing import Framing
@@ -67,7 +67,7 @@ def _step(cast: Cast, result: Clip, has_rate: bool) -> float | None:
 
 def _fit(cast: Cast, framing: Framing, result: Clip) -> float:
     """How sharply the picture changes across the outlines of the framed cast."""
-    rows = np.linspace(0, len(cast) - 1, min(PROBES, len(cast))).round().astype(int).tolist()
+    rows = spread(len(cast), PROBES)
     probes = framing.cast(cast.at(rows))
     reach = max(1, max(result.size) // 200)
     contrasts = []

@@ -76,3 +76,21 @@ def test_text_as_editors_save_it():
 def test_a_bad_edit_is_named(text, message):
     with pytest.raises(InputError, match=message):
         edited(CROSSING, text)
+
+
+def test_dropping_twice_is_dropping_once():
+    assert same(edited(CROSSING, "drop 2\ndrop 2"), CROSSING.only([1]))
+
+
+def test_those_who_are_dropped_become_bystanders():
+    after = edited(CROSSING, "swap 1 2 from 9; drop 2 from 3; trim from 1")
+    assert after.everyone().unpacked().any(1).equal(CROSSING.unpacked()[1:].any(1))
+    assert after.bystanders.present().any(1).tolist() == [frame >= 3 for frame in range(1, 12)]
+
+
+def test_a_prop_has_a_name_and_no_pose_until_it_is_a_person_again():
+    ball = edited(CROSSING, "prop 2 Red ball")
+    assert (ball.props, ball.people) == ({2: "red ball"}, (1,))
+    assert not ball.keypoints[:, 1].any()
+    assert same(edited(CROSSING, "prop 2; person 2"), CROSSING)
+    assert edited(ball, "drop 2").props == {}

@@ -6,13 +6,17 @@ from dataclasses import replace
 import av
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from support.figures import crossing, filmed, same
 
 from structvid_core.cast.cast import Cast
-from structvid_core.cast.files import load_cast
-from structvid_core.cast.footage import made_on, match_footage, thinned_to
+from structvid_core.cast.edit import apply_edits, parse_edits
+from structvid_core.cast.files import load_cast, save_cast
+from structvid_core.cast.footage import cropped_picture, made_on, match_footage, thinned_to
 from structvid_core.errors import InputError
 from structvid_core.media.clip import Clip
+from structvid_core.media.encode import write_video
 from structvid_core.media.video import open_clip
 from structvid_core.size import Size
 
@@ -89,7 +93,8 @@ def test_a_cut_shortens_the_cast_and_says_so(host):
 
 def test_a_clip_that_stands_still_is_paired_as_recorded():
     still = CLIP.at([0] * 12)
-    assert match_footage(nobody_in(still).at(range(3, 9)), still).rows == tuple(range(3, 9))
+    assert match_footage(nobody_in(still).at(range(3, 9)), reencoded(still, 1)).rows == tuple(range(3, 9))
+    assert match_footage(nobody_in(still.at([0, 1])), reencoded(still.at([0, 1]), 1)).rows == (0, 1)
 
 
 @pytest.mark.parametrize("cast", [CAST, replace(CAST, record=None)], ids=["recorded", "version 1"])
@@ -127,3 +132,56 @@ def test_version_1_casts_follow_a_plain_rule(shared, host):
     assert [len(thinned_to(thin, every)) for every in (3, 6)] == [30, 15]
     with pytest.raises(InputError, match="holds one frame in 3"):
         thinned_to(thin, 1)
+
+
+STEPS = st.one_of(
+    st.tuples(st.just("trim"), st.floats(0, 1), st.floats(0, 1)),
+    st.tuples(st.just("thin"), st.sampled_from([2, 3, 5])),
+    st.tuples(st.just("crop"), st.floats(-0.2, 0.3), st.floats(-0.2, 0.3), st.floats(0.7, 1.2), st.floats(0.7, 1.2)),
+    st.tuples(st.just("file")),
+)
+BEEP = 30  # the frame of beep30.mp4 on which it sounds
+
+
+@pytest.fixture(scope="module")
+def beep(shared):
+    """The clip, and a cast whose first person is seen only on the frame of the beep."""
+    clip = open_clip(shared / "faults" / "beep30.mp4")
+    cast = load_cast(shared / "faults" / "beep30.cast")
+    cast.masks[:, 0] = 0
+    cast.masks[BEEP, 0] = 255
+    return clip, made_on(cast, clip)
+
+
+def after(step, cast, folder):
+    """One step of a chain. Trimming and thinning keep the frame of the beep."""
+    kind, *values = step
+    marked = int(cast.present()[:, 0].nonzero())
+    if kind == "trim":
+        first, last = round(values[0] * marked), marked + round(values[1] * (len(cast) - 1 - marked))
+        return apply_edits(cast, parse_edits(f"trim from {first} to {last}"), print)
+    if kind == "thin":
+        return cast.at(range(marked % values[0], len(cast))).every(values[0])
+    if kind == "crop":
+        return cast.cropped(torch.tensor(values) * torch.tensor([*cast.size] * 2), Size(96, 64))
+    save_cast(folder / "step.cast", cast)
+    return load_cast(folder / "step.cast")
+
+
+@given(st.lists(STEPS, max_size=5), st.sampled_from([0, 12]))
+def test_any_chain_of_trim_thin_and_crop_keeps_the_beep_on_its_frame(beep, tmp_path_factory, chain, cut):
+    clip, cast = beep
+    folder = tmp_path_factory.mktemp("chain")
+    for step in chain:
+        cast = after(step, cast, folder)
+    footage = match_footage(cast, clip.at(range(cut, len(clip))))
+    marked = int(footage.cast.present()[:, 0].nonzero())
+    assert footage.cast.origin.frames[marked] == footage.rows[marked] + cut == BEEP
+    box = footage.cast.origin.views[marked] * torch.tensor([*clip.size] * 2)
+    assert footage.clip.frame(marked).equal(cropped_picture(clip.frame(BEEP), box.tolist(), cast.size))
+
+    video = folder / "result.mp4"
+    write_video(video, footage.clip.frames(), footage.cast.fps, sound=footage.clip.sound)
+    sound = open_clip(video).sound
+    loud = torch.as_tensor(sound.samples(len(footage.cast) / footage.cast.fps + 0.1)).abs().amax(0) > 0.1
+    assert int(loud.nonzero()[0]) / sound.rate == pytest.approx(marked / footage.cast.fps, abs=0.01)

@@ -2,11 +2,12 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support.figures import cast_of, crossing, figure, filmed, standing
+from PIL import ImageDraw
+from support.figures import cast_of, crossing, figure, filmed, same, standing
 
-from structvid_core.cast.roles import assign_roles, choose_roles, parse_roles
+from structvid_core.cast.roles import assign_roles, choose_roles, clearest, in_photo, paired, parse_roles
 from structvid_core.draw.preview import colour
-from structvid_core.draw.role_sheet import clearest, role_sheet, thumbnails
+from structvid_core.draw.role_sheet import role_sheet, thumbnails
 from structvid_core.errors import InputError
 
 
@@ -88,3 +89,43 @@ def test_thumbnails_show_each_person_where_nobody_covers_them():
     pictures = filmed(clip)
     for person, thumbnail in thumbnails(clip, pictures.__getitem__).items():
         assert thumbnail[50, 48].equal(pictures[0][clip.unpacked(0)[person - 1]][0])
+
+
+def test_without_assign_roles_people_are_paired_as_with_it(host):
+    photo = cast_of([figure(20, 120, 50), figure(250, 220, 150), figure(100, 220, 140)])
+    clip = standing(80, 240, frames=2)
+    reference, driving = assign_roles(photo, clip, "", host.say)
+    assert driving.roles == {2: 2, 3: 1}
+    assert same(paired(photo, clip, host.say)[1], driving)
+    chosen = assign_roles(photo, clip, "1=2", host.say)
+    assert paired(*chosen, host.say)[1] is chosen[1]
+    assert reference.ids == (1, 2, 3)
+
+
+def test_props_take_no_role_and_keep_their_names(host):
+    clip = standing(40, 120, 200, 280).with_props({1: "ball", 4: "hat"})
+    photo = standing(60, 160, 260).with_props({1: "Hat"})
+    reference, driving = assign_roles(photo, clip, "", host.say)
+    assert (driving.people, driving.props) == ((2, 3), {4: "ball", 1: "hat"})
+    assert in_photo(reference, driving) == [2, 3, 1]
+    assert driving.only([4]).masks.equal(clip.only([1]).masks)
+    with pytest.raises(InputError, match="pairs a person with a prop: number 1 of the clip"):
+        assign_roles(photo, clip, "2=1", host.say)
+
+
+def test_everyone_is_remembered_where_they_were_filmed(host):
+    clip = crossing(6)
+    _, driving = assign_roles(standing(80), clip, "1=2", host.say)
+    moved = driving.moved(driving.masks.roll(40, 2), driving.keypoints + 40).every(2)
+    assert same(moved.everyone(), clip.only([2, 1]).renumbered([1, 2]).every(2))
+    assert same(moved.bystanders, clip.only([1]).every(2))
+
+
+def test_the_sheet_shows_both_numbers_and_those_without_a_role(host, monkeypatch):
+    written = []
+    monkeypatch.setattr(ImageDraw.ImageDraw, "text", lambda _, place, text, *rest, **more: written.append(text))
+    late = [[figure(60, 220, 150), None, figure(260, 220, 150)], [None, figure(160, 220, 150), None]]
+    clip = cast_of(*late)
+    role_sheet(*assign_roles(standing(80, 240), clip, "1=3, 2=2", host.say), None, None, clip)
+    assert written[:5] == ["1", "2", "1", "3 as 1", "2 as 2"]
+    assert written[-1] == "Roles (character=performer): 1=3, 2=2"

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from support.figures import SIZE, cast_of, crossing, figure, filmed, standing
 
 from structvid_core.cast import keypoints as k
-from structvid_core.cast.cast import Cast
 from structvid_core.cast.imports import cast_from_masks, cast_from_tracks
 from structvid_core.cast.masks import boxes, pack, packed_boxes
 from structvid_core.draw import render
@@ -61,13 +60,6 @@ def test_the_person_whose_feet_are_lowest_is_drawn_in_front():
     [picture] = render.pictures(cast, "colours")
     assert (picture[cast.unpacked(0)[1]] == torch.tensor(colour(1))).all()
     assert picture.any(-1).equal(render.union(cast, 0))
-
-
-def test_a_render_too_large_for_memory_is_refused_with_a_remedy():
-    size = Size(1920, 1080)
-    masks = torch.zeros(1, 1, 1080, 240, dtype=torch.uint8).expand(5400, -1, -1, -1)
-    with pytest.raises(InputError, match=r"167 GiB.*up to 388 at a time"):
-        render.excerpt(Cast((1,), masks, torch.zeros(5400, 1, 134, 3), size, 30), "", 0, 0)
 
 
 def test_sam3_tracks_come_back_at_the_clips_size():

@@ -1,20 +1,27 @@
 """The casting nodes on a real ComfyUI."""
 
-import json
+from dataclasses import replace
 
 import pytest
 import torch
 from support.comfy import Graph, NodeError
-from support.figures import crossing, same, standing
-from support.props import load, saved, show
+from support.figures import crossing, filmed, same, standing
+from support.props import load, saved, show, tracked
 
+from structvid_core.cast.cast import Cast
 from structvid_core.draw.preview import colour
+from structvid_core.media.encode import write_video
 from structvid_core.media.image import read_image
+from structvid_core.size import Size
 
 
 def last_cached(comfy):
     [entry] = comfy.get("/history?max_items=1").values()
     return next(detail["nodes"] for kind, detail in entry["status"]["messages"] if kind == "execution_cached")
+
+
+def timeline(comfy, shown):
+    return comfy.get(f"/api/structvid/editor/{shown['editor'][0]['folder']}/timeline.json")
 
 
 def test_a_saved_cast_is_edited_and_recast_without_redoing_what_came_before(comfy):
@@ -27,10 +34,7 @@ def test_a_saved_cast_is_edited_and_recast_without_redoing_what_came_before(comf
     second = comfy.run(graph)
     assert source.id in last_cached(comfy)
     assert same(saved(comfy, first[save.id]), crossing())  # and not overwritten
-    pages = [
-        json.loads((comfy.base / "temp" / run[edit.id]["reel"][0]["folder"] / "timeline.json").read_text())
-        for run in (first, second)
-    ]
+    pages = [timeline(comfy, run[edit.id]) for run in (first, second)]
     assert [pages[0][kind] for kind in ("pictures", "masks")] == [pages[1][kind] for kind in ("pictures", "masks")]
 
     graph = Graph()
@@ -46,8 +50,83 @@ def test_a_saved_cast_is_edited_and_recast_without_redoing_what_came_before(comf
     shown = comfy.run(graph)
     assert saved(comfy, shown[save.id]).present().flatten().tolist() == [frame != 3 for frame in range(12)]
     assert "character 1 plays performer 2" in shown[roles.id]["text"][0]
-    assert "of their dancer's height" in shown[roles.id]["text"][0]
+    assert "of their performer's height" in shown[roles.id]["text"][0]
     assert (read_image(comfy.path(shown[roles.id]["images"][0])) == torch.tensor(colour(1))).all(-1).any()
+
+
+def test_runs_of_edit_cast_leave_nothing_on_disk_and_a_cached_one_can_still_be_shown(comfy):
+    graph = Graph()
+    video = show(graph, comfy, crossing(), "crossing")
+    edit = graph.add("StructVidEditCast", cast=load(graph, comfy, crossing(), "twenty")[0], video=video[0], edits="")
+    before = set((comfy.base / "temp").rglob("*"))
+    for run in [*range(20), 0]:
+        graph[edit.id]["inputs"]["edits"] = f"drop 1 from 3 to {3 + run}"
+        shown = comfy.run(graph)
+    assert set((comfy.base / "temp").rglob("*")) == before
+    assert timeline(comfy, shown[edit.id])["tracks"][0]["becomes"] == [[0, 2, 1], [3, 3, 0], [4, 11, 1]]
+
+
+@pytest.mark.parametrize("recorded", [True, False], ids=["version 2", "version 1"])
+def test_a_trimmed_cast_takes_its_own_frames_of_the_footage(comfy, recorded):
+    graph, cast = Graph(), tracked(crossing()) if recorded else crossing()
+    video = show(graph, comfy, cast, "crossing")
+    source = load(graph, comfy, cast, f"trim {recorded}")
+    edit = graph.add("StructVidEditCast", cast=source[0], video=video[0], edits="trim from 2 to 5")
+    drawing = {"people": "2", "style": "overlay", "start": 0, "count": 0}
+    drawn = graph.add("StructVidRenderCast", cast=edit[0], video=video[0], **drawing)
+    posed = graph.add("StructVidAddPoses", cast=edit[0], video=video[0], pose_keypoint=drawn[2])
+    save = graph.add("StructVidSaveCast", cast=posed[0], filename_prefix="trimmed")
+    preview = graph.add("PreviewImage", images=drawn[0])
+    shown = comfy.run(graph)
+    assert saved(comfy, shown[save.id]).origin.frames == (2, 3, 4, 5)
+    for frame, image in zip(range(2, 6), shown[preview.id]["images"], strict=True):
+        clothes = read_image(comfy.path(image))[cast.unpacked(frame)[0]].median(0).values
+        assert (clothes - torch.tensor([40, 60, 110])).abs().max() < 12
+
+
+def test_a_click_on_images_keeps_the_rate_of_a_thinned_cast(comfy):
+    whole = tracked(replace(crossing(12).at(range(4)), fps=60))
+    graph = Graph()
+    images = graph.add("GetVideoComponents", video=show(graph, comfy, whole, "sixty")[0])
+    cast = load(graph, comfy, whole.every(2).only([1]), "sixty")
+    clicked = {"edits": "", "clicks": "0 2 0.72 0.25 0.97 0.88 person", "size": 256}
+    edit = graph.add("StructVidEditCast", cast=cast[0], images=images[0], **clicked)
+    save = graph.add("StructVidSaveCast", cast=edit[0], filename_prefix="sixty")
+    result = saved(comfy, comfy.run(graph)[save.id])
+    assert (result.ids, result.fps, result.origin.frames, result.origin.fps) == ((1, 2), 30, (0, 2), 60)
+
+
+def test_a_saved_cast_is_found_in_a_cut_of_its_clip(comfy):
+    graph, cast = Graph(), tracked(crossing())
+    write_video(comfy.base / "input" / "cut.mp4", filmed(cast)[4:10], cast.fps)
+    sockets = {
+        "reference": load(graph, comfy, standing(80, 240), "two")[0],
+        "driving": load(graph, comfy, cast, "uncut")[0],
+        "video": graph.add("LoadVideo", file="cut.mp4")[0],
+    }
+    roles = graph.add("StructVidAssignRoles", **sockets, roles="")
+    save = graph.add("StructVidSaveCast", cast=roles[1], filename_prefix="cut")
+    shown = comfy.run(graph)
+    assert same(saved(comfy, shown[save.id]), cast.at(range(4, 10)))
+    assert "frames 4 to 9 of the cast are used" in shown[roles.id]["text"][0]
+
+
+def test_a_deleted_cast_is_saved_again(comfy):
+    graph = Graph()
+    save = graph.add("StructVidSaveCast", cast=load(graph, comfy, standing(99), "one")[0], filename_prefix="again")
+    name = comfy.run(graph)[save.id]["saved"][0].removesuffix(" [output]")
+    (comfy.base / "output" / name).unlink()
+    assert same(saved(comfy, comfy.run(graph)[save.id]), standing(99))
+
+
+def test_a_render_too_large_for_memory_is_refused_with_a_remedy(comfy):
+    graph, size = Graph(), Size(7680, 4320)
+    nobody = Cast((), torch.zeros(2000, 0, 4320, 960, dtype=torch.uint8), torch.zeros(2000, 0, 134, 3), size, 30)
+    source = load(graph, comfy, nobody, "vast")
+    drawn = graph.add("StructVidRenderCast", cast=source[0], people="", style="colours", start=0, count=0)
+    graph.add("PreviewImage", images=drawn[0])
+    with pytest.raises(NodeError, match=r"2000 frames of 7680x4320 need .* is free. Use start and count"):
+        comfy.run(graph)
 
 
 def test_a_cast_survives_the_stock_types(comfy):

@@ -35,7 +35,8 @@ class Canvas:
     """The graph editor. `page` is Playwright's; nodes are named by their id."""
 
     def __init__(self, page, comfy, renderer):
-        self.page, self.errors = page, []
+        self.page = page
+        self.errors = []
         page.set_default_timeout(120_000)
         page.on("pageerror", lambda error: self._note(error.stack or error.message))
         page.on("console", lambda line: line.type == "error" and self._note(line.text))
@@ -71,6 +72,26 @@ class Canvas:
     def prompt(self):
         """What Run would send."""
         return self.page.evaluate("async () => (await app.graphToPrompt()).output")
+
+    def texts(self, node):
+        """The inputs that Run would send for a node."""
+        return self.prompt()[node]["inputs"]
+
+    def choose(self, node, widget, value):
+        """Set a widget, as the artist would."""
+        self.page.evaluate(
+            """([id, name, value]) => {
+                const widget = app.graph.getNodeById(id).widgets.find((widget) => widget.name === name);
+                widget.value = value;
+                widget.callback?.(value);
+                app.extensionManager.workflow.activeWorkflow.changeTracker.checkState();
+            }""",
+            [node, widget, value],
+        )
+
+    def run(self):
+        """Press Run."""
+        self.page.evaluate("async () => { await app.queuePrompt(0, 1) }")
 
     def arrange(self, places, scale=1):
         """Put nodes at `{id: (x, y)}` on the screen, and all others out of sight."""

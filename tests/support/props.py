@@ -1,10 +1,17 @@
 """Casts and their footage, put where a test's graph can load them."""
 
 from structvid_core.cast.files import load_cast, save_cast
+from structvid_core.cast.footage import made_on
+from structvid_core.media.clip import Clip
 from structvid_core.media.encode import write_video
 from structvid_core.media.image import write_image
 
 from .figures import filmed
+
+
+def tracked(cast):
+    """`cast` as the tracker would leave it, knowing the footage that `show` gives."""
+    return made_on(cast, Clip.from_images(filmed(cast), cast.fps))
 
 
 def load(graph, comfy, cast, name):

@@ -1,45 +1,135 @@
-// The text of Edit Cast's `edits` and `clicks`, which is the editor's only lasting state.
-import { Field } from "../panel.js";
+// A node's text inputs, which are an editor's only lasting state, and the memo that goes with them.
+// The memo holds the order in which lines were written, and the casts that were on show (see cast/remember/carry.py).
+import { app } from "../../../scripts/app.js";
+import { button, element, Field, run } from "../panel.js";
+
+const rewritten = new Set(); // results whose new numbers were written once: ComfyUI's own undo may bring the old back
+
+const linesOf = (text) => text.split(/\r?\n/).map((line) => line.trim());
+const isStep = (line) => line && !line.startsWith("#");
+const alike = (first, second) => Object.keys(first).every((name) => first[name] === second?.[name]);
 
 export class Script {
-  constructor(node, changed) {
-    this.edits = new Field(node, "edits", changed);
-    this.clicks = new Field(node, "clicks", changed);
-    this.applied = { edits: "", clicks: "" }; // as of the last run
-    this.written = []; // the fields that lines were added to, in order
+  result = {}; // of the last run: the text that it was `given` and that it `used`, or why it had to `stop`
+  lineups = null; // the casts that new lines are about
+
+  constructor(node, names, changed) {
+    this.node = node;
+    this.fields = new Map(names.map((name) => [name, new Field(node, name, changed)]));
+    this.memo = new Field(node, "memo", () => {});
+    // Each renderer has a flag of its own.
+    this.memo.widget.hidden = this.memo.widget.options.hidden = true;
+  }
+
+  show(result, lineups) {
+    this.result = result;
+    this.shown = lineups;
+    this.lineups = (result.stop && this.#noted.lineups) || lineups;
+    const key = JSON.stringify([result.given, lineups]);
+    if (!this.#renumbered || rewritten.has(key)) return;
+    rewritten.add(key);
+    this.write({});
+  }
+
+  get #typed() {
+    return Object.fromEntries([...this.fields].map(([name, field]) => [name, field.text]));
+  }
+
+  /** Whether the run gave the people in the text other numbers, which the text does not have yet. */
+  get #renumbered() {
+    return alike(this.#typed, this.result.given) && !alike(this.#typed, this.result.used);
+  }
+
+  get #noted() {
+    try {
+      const { steps, lineups } = JSON.parse(this.memo.text);
+      return { steps: steps.map(([name, line]) => [name, line]), lineups };
+    } catch {
+      return { steps: [] };
+    }
+  }
+
+  /** Each input's text, by name, in the numbers of the cast on show. */
+  get texts() {
+    return this.#renumbered ? this.result.used : this.#typed;
   }
 
   get waiting() {
-    return this.edits.text !== this.applied.edits || this.clicks.text !== this.applied.clicks;
+    return !alike(this.texts, this.result.used);
   }
 
-  /** Every click, as { frame, track, place, positive }. The node reports the lines that cannot be read. */
-  get marks() {
-    return this.clicks.text.split(/[\n;]/).flatMap((line) => {
-      const [frame, track, ...place] = (line.match(/[\d.]+/g) ?? []).map(Number);
-      return track > 0 && [2, 4].includes(place.length) ? [{ frame, track, place, positive: !/no/i.test(line) }] : [];
+  /** Every line as [input, line], oldest first. Typed lines count as the latest. */
+  get steps() {
+    const { given, used } = this.result;
+    const noted = this.#renumbered ? followed(this.#noted.steps, given, used) : this.#noted.steps;
+    const rest = Object.entries(this.texts).flatMap(([name, text]) =>
+      linesOf(text)
+        .filter(isStep)
+        .map((line) => [name, line]),
+    );
+    const ordered = noted.flatMap((step) => {
+      const at = rest.findIndex((other) => alike(step, other));
+      return at < 0 ? [] : rest.splice(at, 1);
     });
+    return [...ordered, ...rest];
   }
 
-  edit(line) {
-    this.append(this.edits, line, "\n");
+  /** Changes some inputs, as one step of ComfyUI's undo history. `steps` gives the order of their lines. */
+  write(changes, steps = this.steps) {
+    const texts = { ...this.texts, ...changes };
+    app.canvas.emitBeforeChange();
+    this.memo.text = steps.length ? JSON.stringify({ steps, lineups: this.lineups }) : "";
+    for (const [name, field] of this.fields) if (field.text !== texts[name]) field.text = texts[name];
+    app.canvas.emitAfterChange();
   }
 
-  /** A blank line starts a new round, so that the clicks already followed are not followed again. */
-  click(frame, track, place, positive) {
-    const line = [frame, track, ...place.map((value) => value.toFixed(3)), ...(positive ? [] : ["no"])].join(" ");
-    this.append(this.clicks, line, this.clicks.text === this.applied.clicks ? "\n\n" : "\n");
+  append(name, line, gap = "\n") {
+    const text = this.texts[name].trimEnd();
+    this.write({ [name]: text ? text + gap + line : line }, [...this.steps, [name, line]]);
   }
 
-  append(field, line, gap) {
-    this.written.push(field);
-    field.text = field.text.trim() ? field.text.trimEnd() + gap + line : line;
+  /** Changes an input line for line, so that the lines keep their order. */
+  rewrite(name, text) {
+    this.write({ [name]: text }, followed(this.steps, this.texts, { ...this.texts, [name]: text }));
   }
 
-  /** Takes back the latest line, and says whether it was an edit. */
+  /** Takes back the latest line, and returns it as [input, line]. */
   undo() {
-    const field = this.written.pop() ?? (this.edits.text.trim() ? this.edits : this.clicks);
-    field.text = field.text.trimEnd().replace(/\s*[^\n]*$/, "");
-    return field === this.edits;
+    const steps = this.steps;
+    const [name, line] = steps.pop();
+    const lines = this.texts[name].split(/\r?\n/);
+    lines.splice(linesOf(this.texts[name]).lastIndexOf(line), 1);
+    this.write({ [name]: lines.join("\n").trimEnd() }, steps);
+    return [name, line];
   }
+
+  /** The choice to offer once a run has stopped because the cast is another. */
+  choice(what) {
+    const decide = (changes, steps) => () => {
+      this.lineups = this.shown;
+      this.write(changes, steps());
+      run(this.node);
+    };
+    const empty = Object.fromEntries([...this.fields.keys()].map((name) => [name, ""]));
+    return element(
+      "div",
+      { className: "structvid-row structvid-stop", role: "alert" },
+      element("span", { className: "structvid-hint" }, `Your ${what} were made on another cast. This is the new one.`),
+      button(
+        "Clear",
+        `Remove the ${what}, and start afresh.`,
+        decide(empty, () => []),
+      ),
+      button(
+        "Keep",
+        `Apply the ${what} to whoever has those numbers now.`,
+        decide({}, () => this.steps),
+      ),
+    );
+  }
+}
+
+/** The steps after their texts were changed line for line. */
+function followed(steps, before, after) {
+  return steps.map(([name, line]) => [name, linesOf(after[name] ?? "")[linesOf(before[name] ?? "").indexOf(line)]]);
 }

@@ -1,26 +1,31 @@
 // The picture: one frame with coloured, numbered masks. It reports clicks and dragged boxes as fractions of the frame.
 import { css, element } from "../panel.js";
 
-const SHARPNESS = 2; // canvas pixels for each pixel of the preview, for the sake of the numbers
-const DRAG = 0.03; // of the frame: a shorter drag is a click
-const TALLEST = 420;
+const LONG_SIDE = 960; // canvas pixels: twice the preview's, for the sake of the numbers
+const TALLEST = 420; // on the page
+const NUMBER = 18; // the radius of the disc above a head, in canvas pixels
+const MARK = 12;
+const DRAG = 5; // pixels on the screen: a press that moves less is a click
+const THINNEST = 0.003; // of the frame: a box needs sides that differ in three decimals
 
 export class Stage {
   constructor(pointed) {
     this.canvas = element("canvas", { className: "structvid-stage", ariaLabel: "Frame" });
     this.canvas.onpointerdown = (event) => {
       if (event.button) return;
-      this.start = this.place(event);
+      this.pressed = event;
       this.canvas.setPointerCapture(event.pointerId);
     };
-    this.canvas.onpointermove = (event) =>
-      this.start && this.scene?.boxes && this.draw(this.scene, [...this.start, ...this.place(event)]);
+    this.canvas.onpointermove = (event) => {
+      const box = this.pressed && this.boxTo(event);
+      if (box) this.draw(this.scene, box);
+    };
     this.canvas.onpointerup = (event) => {
-      const [start, end] = [this.start, this.place(event)];
-      this.start = null;
-      if (!start || !this.scene) return;
-      const box = this.scene.boxes && end.every((value, axis) => Math.abs(value - start[axis]) > DRAG);
-      pointed(box ? [...start, ...end] : start, this.personAt(start));
+      if (!this.pressed || !this.scene) return;
+      const start = this.place(this.pressed);
+      const box = this.boxTo(event);
+      this.pressed = null;
+      pointed(box ?? start, { mask: this.maskAt(start), number: this.numberAt(start) });
     };
   }
 
@@ -29,42 +34,66 @@ export class Stage {
     return [(clientX - left) / width, (clientY - top) / height].map((value) => Math.min(1, Math.max(0, value)));
   }
 
-  personAt([x, y]) {
-    const { reel, people } = this.scene;
-    const [row, column] = [Math.floor(y * reel.height), x * reel.width];
+  /** Left, top, right and bottom of what has been dragged since the press, or null if that is a click. */
+  boxTo(event) {
+    const moved = Math.hypot(event.clientX - this.pressed.clientX, event.clientY - this.pressed.clientY);
+    if (!this.scene?.boxes || moved < DRAG) return null;
+    const start = this.place(this.pressed);
+    const end = this.place(event);
+    const near = start.map((value, axis) => Math.min(value, end[axis], 1 - THINNEST));
+    const far = start.map((value, axis) => Math.max(value, end[axis], near[axis] + THINNEST));
+    return [...near, ...far];
+  }
+
+  maskAt([x, y]) {
+    const { pages, people } = this.scene;
+    const row = Math.floor(y * pages.height);
+    const column = x * pages.width;
     const covers = (runs) =>
-      runs.some(
-        (run, at) => at % 3 === 0 && run === row && runs[at + 1] <= column && column < runs[at + 1] + runs[at + 2],
-      );
+      triples(runs).some(([top, left, length]) => top === row && left <= column && column < left + length);
     return people.findLast(({ runs }) => covers(runs))?.id;
   }
 
+  numberAt([x, y]) {
+    const { width, height } = this.canvas;
+    return this.numbers.findLast((number) => Math.hypot(number.x - x * width, number.y - y * height) <= NUMBER + 2)?.id;
+  }
+
   draw(scene, dragged) {
-    const { reel, strip, top, people, selected, marks } = (this.scene = scene);
-    const zoom = (SHARPNESS * 480) / Math.max(reel.width, reel.height);
-    const [width, height] = [Math.round(reel.width * zoom), Math.round(reel.height * zoom)];
+    this.scene = scene;
+    const { pages, strip, top, people, selected, marks } = scene;
+    const zoom = LONG_SIDE / Math.max(pages.width, pages.height);
+    const width = Math.round(pages.width * zoom);
+    const height = Math.round(pages.height * zoom);
     Object.assign(this.canvas, { width, height });
-    this.canvas.style.maxWidth = reel.height > reel.width ? `${(TALLEST * reel.width) / reel.height}px` : "";
+    this.canvas.style.maxWidth = height > width ? `${(TALLEST * width) / height}px` : "";
     const pen = this.canvas.getContext("2d");
-    if (strip) pen.drawImage(strip, 0, top, reel.width, reel.height, 0, 0, width, height);
+    if (strip) pen.drawImage(strip, 0, top, pages.width, pages.height, 0, 0, width, height);
     for (const { id, runs } of people) {
       pen.beginPath();
-      for (let at = 0; at < runs.length; at += 3)
-        pen.rect(runs[at + 1] * zoom, runs[at] * zoom, runs[at + 2] * zoom, zoom);
-      pen.fillStyle = css(reel.colour(id), id === selected ? 0.65 : 0.42);
+      for (const [row, left, length] of triples(runs)) pen.rect(left * zoom, row * zoom, length * zoom, zoom);
+      pen.fillStyle = css(pages.colour(id), id === selected ? 0.65 : 0.42);
       pen.fill();
     }
-    for (const { id, runs } of people) {
-      const x = Math.min(width - 20, Math.max(20, (runs[1] + runs[2] / 2) * zoom));
-      disc(pen, x, Math.max(20, runs[0] * zoom - 20), 18, css(reel.colour(id)), id, id === selected);
-    }
+    const margin = NUMBER + 2;
+    this.numbers = people.map(({ id, runs: [row, left, length] }) => ({
+      id,
+      x: Math.min(width - margin, Math.max(margin, (left + length / 2) * zoom)),
+      y: Math.max(margin, row * zoom - margin),
+    }));
+    for (const { id, x, y } of this.numbers) disc(pen, x, y, NUMBER, css(pages.colour(id)), id, id === selected);
     for (const { id, place, positive } of dragged ? [...marks, { id: selected, place: dragged }] : marks) {
       const [x, y, right, bottom] = place.map((value, axis) => value * (axis % 2 ? height : width));
-      if (right === undefined) disc(pen, x, y, 12, css(reel.colour(id)), positive ? "+" : "−", true);
-      else
-        Object.assign(pen, { strokeStyle: css(reel.colour(id)), lineWidth: 4 }).strokeRect(x, y, right - x, bottom - y);
+      const ink = css(pages.colour(id));
+      if (right === undefined) disc(pen, x, y, MARK, ink, positive ? "+" : "−", true);
+      else Object.assign(pen, { strokeStyle: ink, lineWidth: 4 }).strokeRect(x, y, right - x, bottom - y);
     }
   }
+}
+
+/** A mask's runs of pixels, each as [row, first column, length]. */
+function triples(runs) {
+  return Array.from({ length: runs.length / 3 }, (_, run) => runs.slice(3 * run, 3 * run + 3));
 }
 
 function disc(pen, x, y, radius, fill, label, lit) {

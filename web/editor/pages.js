@@ -1,4 +1,4 @@
-// One run of Edit Cast, as the server wrote it. A "track" is a person before the edits; an "id" is what they become.
+// One run of Edit Cast, as the server made it. A "track" is a person before the edits; an "id" is what they become.
 import { api } from "../../../scripts/api.js";
 
 const KEPT_PAGES = 24;
@@ -6,14 +6,14 @@ const KEPT_PAGES = 24;
 const within = (spans, frame) => spans.find(([first, last]) => first <= frame && frame <= last)?.[2];
 
 async function fetched(folder, file) {
-  const reply = await api.fetchApi(`/view?${new URLSearchParams({ type: "temp", subfolder: folder, filename: file })}`);
+  const reply = await api.fetchApi(`/structvid/editor/${folder}/${file}`);
   if (!reply.ok) throw new Error(`${file}: ${reply.status}`);
   return reply;
 }
 
-export class Reel {
+export class Pages {
   static async open(folder) {
-    return Object.assign(new Reel(), await (await fetched(folder, "timeline.json")).json());
+    return Object.assign(new Pages(), await (await fetched(folder, "timeline.json")).json());
   }
 
   #pages = new Map();
@@ -61,9 +61,13 @@ export class Reel {
     return within(this.spans(id, "doubts"), frame);
   }
 
+  hasTrack(id) {
+    return this.tracks.some((track) => track.id === id);
+  }
+
   /** Clicks come before the edits, so they name a track. Undefined where the id was dropped or merged away. */
   trackOf(id, frame) {
-    if (!this.tracks.some((track) => track.id === id)) return id;
+    if (!this.hasTrack(id)) return id;
     const own = this.tracks.filter((track) => within(track.becomes, frame) === id);
     return (own.find((track) => within(track.present, frame)) ?? own[0])?.id;
   }
@@ -71,6 +75,10 @@ export class Reel {
   idOf(trackId, frame) {
     const track = this.tracks.find(({ id }) => id === trackId);
     return track ? within(track.becomes, frame) : trackId;
+  }
+
+  name(id) {
+    return id in this.props ? `Prop ${id}` : `Person ${id}`;
   }
 
   colour(id) {

@@ -1,0 +1,1 @@
+"""Corrections and roles remember the cast that they were made on, and follow its people into another."""
