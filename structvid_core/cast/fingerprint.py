@@ -17,7 +17,7 @@ NOISE = 1.5  # grey levels by which compression moves a cell
 def fingerprints(pictures: Iterable[Tensor]) -> Tensor:
     """uint8 `[F,32,32]` from uint8 `[H,W,3]` pictures."""
     greys = (Image.fromarray(picture.numpy()).convert("L") for picture in pictures)
-    small = [grey.resize((PRINT_SIDE, PRINT_SIDE), Image.Resampling.BILINEAR) for grey in greys]
+    small = [np.array(grey.resize((PRINT_SIDE, PRINT_SIDE), Image.Resampling.BILINEAR)) for grey in greys]
     return torch.from_numpy(np.stack(small))
 
 

@@ -118,15 +118,15 @@ def _match_by_length(cast: Cast, clip: Clip, has_rate: bool) -> _Match:
     origin = cast.origin
     kept = range(len(cast))
     if clip.size in (origin.size, cast.size):
-        if len(clip) == origin.count:
-            return _Match(kept, origin.frames, 1)
-        if len(clip) == len(cast):
-            return _Match(kept, kept, 1 / origin.step)
-        by_rate = max(1, round(clip.fps / origin.fps))
-        by_length = -(-len(clip) // origin.count)
-        for step in [by_rate] if has_rate else [by_rate, by_length]:
-            if len(range(0, len(clip), step)) == origin.count:
+        steps = [1, max(1, round(clip.fps / origin.fps))]
+        if not has_rate:
+            steps.append(-(-len(clip) // origin.count))
+        for step in steps:
+            length = len(range(0, len(clip), step))
+            if length == origin.count:
                 return _Match(kept, [frame * step for frame in origin.frames], step)
+            if length == len(cast):  # The clip was trimmed or thinned as the cast was.
+                return _Match(kept, range(0, len(clip), step), step / origin.step)
     advice = "Connect the footage that the cast was tracked on."
     if clip.size == origin.size:
         advice += " This one does not record where it starts: cut the clip to the same frames, or track it again."

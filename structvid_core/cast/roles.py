@@ -168,7 +168,7 @@ def most_prominent(cast: Cast, among: list[int], count: int) -> list[int]:
 
     def area(person: int) -> int:
         """In bytes of the packed masks, which is near enough."""
-        return sum(np.count_nonzero(cast.masks[frame, cast.index(person)].numpy()) for frame in frames)
+        return sum(int(np.count_nonzero(cast.masks[frame, cast.index(person)].numpy())) for frame in frames)
 
     return sorted(among, key=area, reverse=True)[:count]
 

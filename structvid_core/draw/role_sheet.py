@@ -1,6 +1,6 @@
 """Thumbnails of people, and the sheet that shows who plays whom."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from PIL import Image, ImageDraw, ImageOps
 from torch import Tensor
@@ -77,7 +77,7 @@ def _frames_with_everyone(cast: Cast) -> list[int]:
     return sorted(frames)
 
 
-def _panel(casts: list[tuple[Cast, Mapping[int, Badge]]], frame: int, frames: Frames | None) -> Image.Image:
+def _panel(casts: Sequence[tuple[Cast, Mapping[int, Badge]]], frame: int, frames: Frames | None) -> Image.Image:
     shape = casts[0][0].size
     size = Size(max(1, round(_PANEL * shape.width / shape.height)), _PANEL).within(3 * _PANEL)
     picture = resized(frames(frame), size) if frames else backdrop(size)

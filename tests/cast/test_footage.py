@@ -185,3 +185,9 @@ def test_any_chain_of_trim_thin_and_crop_keeps_the_beep_on_its_frame(beep, tmp_p
     sound = open_clip(video).sound
     loud = torch.as_tensor(sound.samples(len(footage.cast) / footage.cast.fps + 0.1)).abs().amax(0) > 0.1
     assert int(loud.nonzero()[0]) / sound.rate == pytest.approx(marked / footage.cast.fps, abs=0.01)
+
+
+def test_a_version_1_cast_may_be_trimmed_with_its_clip_or_without():
+    trimmed = replace(CAST.every(2), record=None).at(range(2, 6))
+    for clip in (CLIP, CLIP.at(range(4, 12))):
+        assert match_footage(trimmed, clip).clip.frame(1).equal(CLIP.frame(6))

@@ -74,3 +74,11 @@ def test_sam3_tracks_come_back_at_the_clips_size():
 def test_masks_of_unequal_length_are_named():
     with pytest.raises(InputError, match="person 1 has 3 of 8x4, person 2 has 1 of 8x4"):
         cast_from_masks({1: torch.ones(3, 4, 8), 2: torch.ones(4, 8)}, 8)
+
+
+def test_masks_and_tracks_may_come_from_another_device(gpu_host):
+    cast = crossing(2)
+    people = {person: cast.unpacked()[:, person - 1].float().to(gpu_host.device) for person in cast.ids}
+    tracks = {"packed_masks": cast.masks.to(gpu_host.device), "orig_size": (240, 320)}
+    assert cast_from_masks(people, 8).masks.equal(cast.masks)
+    assert cast_from_tracks(tracks, 8).masks.equal(cast.masks)
