@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ..camera.path import CameraPath
 from ..cast.cast import Cast
-from ..cast.footage import Footage, match_footage
+from ..cast.footage import match_footage
 from ..cast.keypoints import SEEN
 from ..cast.roles import in_photo, paired, people
 from ..diffusion.interface import Spec
@@ -92,9 +92,6 @@ class ShotSetup:
         return self.cast.fps
 
 
-Setup = ShotSetup
-
-
 def check_conditioning(
     model: Model, layout: Layout, clip: Size, host: Host, *, roles: int = 0, has_depth: bool = False
 ) -> None:
@@ -125,16 +122,20 @@ def condition(
     _check_poses(tracked, host)
     # `with_maps` estimates the depth before any long work, and says so if it cannot.
     check_conditioning(model, layout, tracked.size, host, roles=len(tracked.people), has_depth=True)
-    footage = None if clip is None else match_footage(tracked, clip, host.say)
-    if footage is not None:
+    pictures = unthinned = None
+    if clip is not None:
+        footage = match_footage(tracked, clip, host.say)
         tracked = footage.cast
+        pictures = footage.clip
+        unthinned = clip.at(range(footage.rows[0], footage.rows[-1] + 1))
+    step = layout.step(tracked.fps, spec, host)
+    cast = tracked.every(step)
+    frames = None if pictures is None else pictures.every(step)
+
     photo_cast = Framing.stretch(photo_cast.size, reference.size).cast(photo_cast)
     # Props get no slot and no skeleton. To the model they are scenery, which anybody may hold.
     characters = photo_cast.only(photo_cast.people)
     reference = with_maps(replace(reference, cast=characters), model, host)
-    step = layout.step(tracked.fps, spec, host)
-    cast = tracked.every(step)
-    frames = None if footage is None else footage.clip.every(step)
 
     size = layout.size(cast.size, model)
     # A rehearsal model knows one scale, so its result is enlarged to the size that was asked for.
@@ -149,8 +150,9 @@ def condition(
 
     path = _camera(model, camera, frames, cast, host)
     if camera is None or camera.clock != "clip":  # A move has no frames of its own, and starts from the photo.
-        path = from_photo(path, reference.photo, tracked, _unthinned(clip, footage), host)
+        path = from_photo(path, reference.photo, tracked, unthinned, host)
     faces = face_vectors(reference.photo, characters, host, cast.people) if spec.faces else None
+
     on_result = clip_on_result.cast(cast)
     on_canvas = on_result if clip_on_canvas == clip_on_result else clip_on_canvas.cast(cast)
     performers = on_canvas.only(cast.people) if cast.props else on_canvas
@@ -173,11 +175,6 @@ def _check_poses(cast: Cast, host: Host) -> None:
         )
     if unposed:
         host.say(f"No pose was found for {people(unposed)}, so only the mask can guide them.")
-
-
-def _unthinned(clip: Clip | None, footage: Footage | None) -> Clip | None:
-    """Every frame of the clip from the cast's first to its last."""
-    return None if clip is None or footage is None else clip.at(range(footage.rows[0], footage.rows[-1] + 1))
 
 
 def _say_size(frames: int, size: Size, generated: Size, host: Host) -> None:

@@ -155,7 +155,6 @@ def test_the_results_cast_knows_its_frames_and_framing_in_the_clip(host, filmed)
         conditioned(host, scene, cast, None, Layout(), scene.camera, other)
 
 
-@pytest.mark.parametrize("gpu_host", ["cuda"], indirect=True)
 def test_a_second_device_gives_the_same_shot(host, gpu_host):
     scene = make_scene(0, frames=2)
     still = scene.reference
@@ -192,5 +191,5 @@ def test_refusals_say_what_to_do(host):
     with pytest.raises(InputError, match="Make it from this photo"):
         Reference(torch.zeros(64, 64, 3, dtype=torch.uint8), cast)
     model, setup = prepared(host, cast, Layout(64, 32))
-    with pytest.raises(InputError, match="Encode 2 frames of 64x32"):
+    with pytest.raises(InputError, match="frame count is 5"):
         shoot(model, setup, host, Sampling(), torch.zeros(5, 4, 4, 8))

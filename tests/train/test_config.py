@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -113,6 +114,11 @@ def test_the_structural_recipes_have_the_papers_settings(name, steps, batch, fra
     assert config.data.sizes == ((896, 512), (512, 896))
     assert network.spec.modalities == ("rgb", "depth") and network.spec.slots >= 5
     assert config.loss.drop_maps == 0, "section 3.3 always gives the reference's maps"
+
+
+def test_the_unpainted_arm_differs_from_the_full_one_in_that_alone():
+    assert network_of("together-arm-unpainted") == replace(network_of("together-arm"), paint_faces=False)
+    assert network_of("together-arm").paint_faces
 
 
 def test_the_second_phase_trains_only_motion_and_camera():

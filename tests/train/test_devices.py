@@ -32,7 +32,7 @@ def narrow(tmp_path_factory):
     lay_out(folder / "in", "a", frames=4, size=Size(48, 32))
     assert main(["dataset", str(folder / "in"), "--out", str(folder / "data"), *FLAGS]) == 0
     paths = {"model.start": "base.safetensors", "model.vae": "vae", "model.clip": "clip", "data.footage": "data"}
-    small = ["batch=1", "data.sizes=[[48,32]]", "data.frames=2", "data.workers=0", "loss.blank=0", "recompute=false"]
+    small = ["batch=1", "data.sizes=[[48,32]]", "data.frames=2", "data.workers=0", "loss.blank=0"]
     return [*(f"{key}={folder / name}" for key, name in paths.items()), *small]
 
 
@@ -48,7 +48,9 @@ def test_a_paper_recipe_trains_on_through_two_previews(gpu_host, narrow, tmp_pat
     assert [event.step for event in log.Images("sample")] == [1, 2] and trainer.result.is_file()
 
 
-def test_a_rehearsal_trains_and_resumes_on_the_device(gpu_host, tiny, tmp_path):
+def test_a_rehearsal_trains_and_resumes_on_the_device(gpu_host, tiny, tmp_path, monkeypatch):
+    if gpu_host.device.type == "mps":  # It has no `foreach` kernels, but torch sees the CPU behind a pretend one.
+        monkeypatch.setattr("torch.nn.utils.clip_grad._device_has_foreach_support", lambda _: False)
     for steps in (1, 2):
         train(read_config(tiny, [f"out={tmp_path}", f"steps={steps}", "optimizer.kind=muon"]), gpu_host.device)
     assert torch.load(tmp_path / "state.pt", map_location="cpu")["step"] == 2

@@ -9,10 +9,12 @@ from dataclasses import replace
 
 from trial import Trial, print_table, scenes
 
+from structvid_core.backbones.together import Together
 from structvid_core.diffusion.interface import UNBOUND
 from structvid_core.diffusion.sample import Sampling
 from structvid_core.size import Size
 from structvid_core.stage.scene import CAMERAS
+from structvid_core.weights.checkpoint import grow
 from structvid_core.weights.load import load_model
 
 SIZE = Size(384, 256)
@@ -39,6 +41,10 @@ def main() -> None:
     table("Roles exchanged", [2], shown, {"default": replace(DEFAULT, exchanged=True)}, looks=(2, 1))
     table("Three to five", [3, 4, 5], shown, {"default": DEFAULT})
     table("Twins", [2], ["garments", "frame", "people"], {"default": DEFAULT, "binding off": BINDING_OFF}, twins=True)
+    if isinstance(model.backbone, Together):
+        # It was trained with them, so this shows how much it leans on them, and not what the tokens alone could learn.
+        model = replace(model, backbone=grow(model.backbone, replace(model.backbone.config, paint_faces=False)))
+        table("Two people, with the painted face vectors withheld", [2], shown, {"default": DEFAULT})
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from torch import nn
 from ...backbones.structural import Structural
 from ...diffusion.interface import Backbone
 from ...nn.blocks import Resnet, Transformer
-from ...nn.guides import CameraEncoder, PoseGuider
+from ...nn.guides import CameraEncoder, PoseGuider, WaveCameraEncoder
 from ...nn.layers import zeroed
 from ...nn.unet import Pathway
 
@@ -48,5 +48,5 @@ def _spread_rays(encoder: CameraEncoder) -> None:
     on_forward = conv.weight[:, 5 * encoder.cell**2 :]  # the last of a ray's six numbers, for each pixel of a cell
     conv.bias.copy_(-0.95 * on_forward.sum((1, 2, 3)))
     nn.init.orthogonal_(encoder.proj_out.weight, 0.5)
-    if encoder.waves:  # At first they follow only where a ray points, across and down.
+    if isinstance(encoder, WaveCameraEncoder):  # At first they follow only where a ray points, across and down.
         zeroed(encoder.waves).weight[:, 3:5].normal_()
