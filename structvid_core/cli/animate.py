@@ -1,46 +1,53 @@
 """`structvid animate`: the nodes' main job, from files to a file."""
 
 import argparse
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryFile
+from typing import NamedTuple
 
 from torch import Tensor
+from tqdm import tqdm
 
 from ..cast.cast import Cast
-from ..cast.files import load_cast
-from ..cast.footage import footage_of
+from ..cast.clicks import FORMS
+from ..cast.footage import match_footage
 from ..cast.retarget.fit import retarget, say_scale
-from ..cast.roles import assign_roles, parse_roles
-from ..diffusion.interface import UNBOUND, Binding
-from ..diffusion.sample import Sampling
+from ..cast.roles import assign_roles, in_photo, parse_roles
 from ..draw.role_sheet import role_sheet
-from ..errors import InputError
-from ..export.passes import save_passes
 from ..host import Host, TorchHost
-from ..media.clip import Clip, to_bytes
-from ..media.encode import video_format, write_video
-from ..media.image import read_image, write_image
-from ..media.video import open_clip
-from ..pipeline.camera_choice import chosen_camera
-from ..pipeline.condition import Layout, condition
-from ..pipeline.encoders import encoders_for
-from ..pipeline.passes import passes_for
+from ..media.clip import STILL_FPS, Clip, to_bytes
+from ..media.encode import write_video
+from ..media.image import write_image
+from ..perceive.tracker.track import Tracking
+from ..pipeline.camera_choice import camera_for
+from ..pipeline.condition import condition, photo_framing
+from ..pipeline.passes import Passes, passes_for
 from ..pipeline.reference import Reference
-from ..pipeline.take import Take, shoot
+from ..pipeline.replacing import Replacer
+from ..pipeline.take import retake, shoot
+from ..replace.close_up import LARGEST_GROUP, close_ups
+from ..replace.paste import pasted_cast
+from ..replace.sheet import with_plans
 from ..saving import unused
-from ..scene.depth_file import read_depth
-from ..weights.adapter import stack_adapter
-from ..weights.load import FAMILIES, SHIPPED, load_model
+from ..scene.framing import Framing
+from ..weights.load import SHIPPED
+from ..weights.published import FAMILIES
+from .animate_inputs import COMPILING, Inputs, read_inputs
 from .flags import positive
 from .track import cast_for, tracking_arguments
+
+REHEARSAL_TRACK_SIZE = 256  # a rehearsal is drawn about 100 pixels wide, and cannot show finer masks
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--reference", type=Path, required=True, metavar="IMAGE", help="a photo that shows everyone")
-    add("--driving", type=Path, required=True, metavar="VIDEO", help="the clip whose motion they follow")
+    add("--reference", type=Path, required=True, metavar="PHOTO", help="a photo that shows all the characters")
+    add("--driving", type=Path, required=True, metavar="CLIP", help="the clip whose performers they follow")
     add("--out", type=Path, required=True, help="the video to write; an existing one is kept")
+    add("--replace", action="store_true", help="put the characters into the clip, and keep the rest of it")
+    add("--retake", type=Path, metavar="VIDEO", help="an earlier result of this command, of which to redo --frames")
+    add("--frames", default="", metavar="40-60", help="those to redo, or a trial of --replace; they count from 0")
     add("--passes", type=Path, metavar="DIR", help="also write EXR files with depth, normals, mattes and camera")
     add("--preview", type=Path, metavar="PNG", help="also write a picture of who plays whom, before sampling")
 
@@ -50,22 +57,28 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--vae", type=Path, metavar="DIR", help="the VAE in diffusers' layout, in place of a download")
     add("--clip", type=Path, metavar="DIR", help="the CLIP vision model, likewise")
     add("--vram", type=positive, metavar="GIB", help="the most GPU memory to use; layers that do not fit are streamed")
+    add("--fp32", action="store_true", help="compute in full precision, for a GPU on which half overflows")
+    add("--compile", choices=COMPILING, default="auto", help="compile the layers; by default where that pays")
 
     add = parser.add_argument_group("shot").add_argument
-    add("--roles", default="", help="1=2,2=1 means that reference person 1 plays driving person 2, and 2 plays 1")
-    add("--fit", action="store_true", help="give each dancer their character's height and proportions")
+    add("--roles", default="", help="1=2,2=1 means that character 1 plays performer 2, and character 2 performer 1")
+    add("--fit", action="store_true", help="give each performer their character's height and proportions")
+    click = {"action": "append", "default": [], "metavar": "CLICK"}
+    add("--reference-click", **click, help="correct the photo's cast: '0 1 LEFT TOP RIGHT BOTTOM' boxes character 1")
+    add("--driving-click", **click, help=f"and the clip's: {FORMS}, in fractions of the frame; repeatable")
     add("--reference-cast", type=Path, metavar="FILE", help="a saved cast, in place of tracking the photo")
     add("--driving-cast", type=Path, metavar="FILE", help="a saved cast, in place of tracking the clip")
     add("--reference-depth", type=Path, metavar="FILE", help="the photo's depth, for a model with a depth branch")
     add("--camera", metavar="FILE|MOVE", help="a camera file, or a move such as orbit:30; the clip's own if not given")
-    add("--width", type=positive, default=0, help="the output's; by default the clip's shape at the model's size")
+    add("--width", type=positive, default=0, help="the result's; by default the clip's shape at the model's size")
     add("--height", type=positive, default=0)
     add("--every", type=positive, default=0, metavar="N", help="take every Nth frame; by default the model's rate")
-    add("--stretch", action="store_true", help="stretch the photo to the output's shape instead of cropping or padding")
+    add("--fps", type=float, help=f"the rate of a folder of frames; by default its cast's, or {STILL_FPS:g}")
+    add("--stretch", action="store_true", help="stretch the photo to the result's shape instead of cropping or padding")
 
     add = parser.add_argument_group("sampling (by default the model's own recipe)").add_argument
-    add("--binding", choices=["on", "off"], default="on", help="keep each person from borrowing another's looks")
-    add("--seed", type=int, default=0)
+    add("--binding", choices=["on", "off"], default="on", help="keep each character from borrowing another's looks")
+    add("--seed", type=int, help="by default 0, or for a retake one that follows from the earlier result")
     add("--steps", type=positive)
     add("--fast", action="store_true", help="approximate the recipe at about a third of the cost")
     add("--cfg", type=float, help="guidance")
@@ -76,76 +89,96 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    host = TorchHost(args.device, memory=args.vram and args.vram * 2**30)
-    # All that is quick to refuse comes before the downloads, and they come before the tracker.
-    _check_outputs(args)
-    layout = Layout(args.width, args.height, args.every, args.stretch)
-    binding = Binding() if args.binding == "on" else UNBOUND
-    sampling = Sampling(args.seed, args.steps, args.cfg, args.window, args.overlap, args.loop, binding)
-    roles = parse_roles(args.roles)
-    photo, clip = read_image(args.reference), open_clip(args.driving)
-    camera = args.camera and chosen_camera(args.camera, host)
-    depth = args.reference_depth and read_depth(args.reference_depth)
-    actors, dancers = (path and load_cast(path) for path in (args.reference_cast, args.driving_cast))
-    model = load_model(args.model, host.dtype)
-    if args.adapter:
-        model = stack_adapter(model, args.adapter)
-    host.say(model.describe())
-    sampling.windows(len(clip), model.spec)
-    encoders = encoders_for(model, host, args.vae, args.clip)
-
-    actors = actors or cast_for(Clip.from_images(photo[None]), args, host)
-    actors.only(list(roles))
-    if not dancers:  # Frames that the model would skip need no tracking.
-        dancers = cast_for(clip.every(layout.step(clip.fps, model.spec, host)), args, host)
-        layout = replace(layout, every=1)
-    actors, dancers = _cast(args, actors, dancers, photo, clip, host)
-
-    setup = condition(model, encoders, Reference(photo, actors, depth), dancers, host, layout, camera, clip)
-    _save(args, shoot(model, setup, host, sampling.fast(model.spec) if args.fast else sampling), host)
-
-
-def _check_outputs(args: argparse.Namespace) -> None:
-    video_format(args.out)
-    if args.preview and args.preview.suffix.lower() != ".png":
-        raise InputError(f"--preview is {args.preview.name}, but its name must end in .png.")
-    for path in filter(None, (args.out, args.preview, args.passes)):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        TemporaryFile(dir=path.parent).close()
-
-
-def _cast(
-    args: argparse.Namespace, actors: Cast, dancers: Cast, photo: Tensor, clip: Clip, host: Host
-) -> tuple[Cast, Cast]:
-    actors, dancers = assign_roles(actors, dancers, args.roles, host.say)
+    host = TorchHost(args.device, memory=args.vram and args.vram * 2**30, full_precision=args.fp32)
+    given = read_inputs(args, host)
+    characters, tracked = _casts(args, given, host)
+    characters, performers = assign_roles(characters, tracked, args.roles, host.say)
     if args.fit:
-        dancers = retarget(actors, dancers, host.say, host.tick)
-    else:
-        say_scale(actors, dancers, host.say)
+        performers = retarget(characters, performers, host.say, host.tick)
+    elif not args.replace:
+        say_scale(characters, performers, host.say)
+    (_replace if args.replace else _animate)(args, given, _Roles(characters, performers, tracked), host)
+
+
+class _Roles(NamedTuple):
+    characters: Cast
+    performers: Cast  # under their characters' numbers
+    tracked: Cast  # everyone in the clip, under the numbers that --roles takes
+
+
+def _casts(args: argparse.Namespace, given: Inputs, host: Host) -> tuple[Cast, Cast]:
+    """Of the photo, and of those frames of the clip that are used."""
+    characters = given.characters
+    if characters is None:
+        photo = Clip.from_images(given.photo[None])
+        characters = cast_for(photo, args, host, given.photo_clicks, click_flag="--reference-click")
+    for character in parse_roles(args.roles):  # Refuse an unknown one before the clip is tracked.
+        characters.index(character)
+
+    if given.performers is not None:
+        return characters, given.performers
+    is_rough = given.model.is_rehearsal and not args.passes
+    size = REHEARSAL_TRACK_SIZE if is_rough else Tracking.size
+    performers = cast_for(
+        given.clip, args, host, given.clip_clicks, every=given.step, size=size, click_flag="--driving-click"
+    )
+    return characters, performers
+
+
+def _animate(args: argparse.Namespace, given: Inputs, roles: _Roles, host: Host) -> None:
+    reference = Reference(given.photo, roles.characters, given.depth)
+    layout = replace(given.layout, every=1)
     if args.preview:
-        sheet = role_sheet(actors, dancers, lambda _: photo, footage_of(dancers, clip).frame)
-        write_image(path := unused(args.preview), sheet)
-        print(path)
-    return actors, dancers
+        characters = Framing.stretch(roles.characters.size, reference.size).cast(roles.characters)
+        size = layout.size(roles.performers.size, given.model)
+        framing = photo_framing(characters.only(in_photo(characters, roles.performers)), size, layout.stretch)
+        framed = roles._replace(characters=framing.cast(characters))
+        _save_preview(args, _role_sheet(framed, framing.picture(given.photo), given.clip))
 
-
-def _save(args: argparse.Namespace, take: Take, host: Host) -> None:
-    """The video comes first, so that it is kept even if the passes fail."""
-    setup, passes = take.setup, passes_for(take, host)
-    frames = passes.clip.frames() if args.passes else map(to_bytes, take.pictures("rgb", host))
-    write_video(out := unused(args.out), frames, setup.fps, sound_from=args.driving)
-    print(out)
+    setup = condition(given.model, given.encoders, reference, roles.performers, host, layout, given.camera, given.clip)
+    if given.earlier:
+        result = retake(given.model, setup, host, given.sampling, given.earlier, given.redo)
+        passes = Passes(result, host, setup.cast, setup.camera)
+        frames = result.frames()
+    else:
+        take = shoot(given.model, setup, host, given.sampling)
+        passes = passes_for(take, host)
+        frames = passes.clip.frames() if args.passes else map(to_bytes, take.pictures("rgb", host))
+    _save_video(args, frames, setup.clip or given.clip)
     if args.passes:
-        print(
-            save_passes(
-                args.passes,
-                passes.clip.frames(),
-                len(passes),
-                setup.fps,
-                host,
-                depth=passes.depth,
-                normals=passes.normals,
-                cast=setup.cast,
-                camera=setup.camera,
-            )
-        )
+        print(passes.save(args.passes, args.track_size or Tracking.size))
+
+
+def _replace(args: argparse.Namespace, given: Inputs, roles: _Roles, host: Host) -> None:
+    trial = "" if given.earlier else args.frames
+    largest_group = min(LARGEST_GROUP, given.model.spec.slots or LARGEST_GROUP)
+    plan = close_ups(given.photo[None], roles.characters, roles.performers, given.clip, host, trial, largest_group)
+    if args.preview:
+        _save_preview(args, with_plans(_role_sheet(roles, given.photo, given.clip), plan))
+
+    layout = replace(given.layout, every=1 if args.every else 0)
+    replacer = Replacer(given.model, given.encoders, layout, given.sampling, host)
+    result = replacer.retaken(plan, given.earlier, given.redo) if given.earlier else replacer.replaced(plan)
+    _save_video(args, tqdm(result.frames(), total=len(result), leave=False, disable=None), result)
+    if args.passes:
+        cast = pasted_cast(plan)
+        camera = camera_for(None, plan[0].source, cast, host)
+        print(Passes(result, host, cast, camera).save(args.passes, args.track_size or Tracking.size))
+
+
+def _role_sheet(roles: _Roles, photo: Tensor, clip: Clip) -> Tensor:
+    pictures = match_footage(roles.performers, clip).clip
+    return role_sheet(roles.characters, roles.performers, lambda _: photo, pictures.frame, roles.tracked)
+
+
+def _save_preview(args: argparse.Namespace, sheet: Tensor) -> None:
+    path = unused(args.preview)
+    write_image(path, sheet)
+    print(path)
+
+
+def _save_video(args: argparse.Namespace, frames: Iterable[Tensor], like: Clip) -> None:
+    """At the rate of `like`, with its sound. The video is saved before the passes, so that it is kept if they fail."""
+    path = unused(args.out)
+    write_video(path, frames, like.fps, sound=like.sound)
+    print(path)

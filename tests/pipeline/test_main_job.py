@@ -61,14 +61,14 @@ def empty(tmp_path_factory):
 def test_through_comfyui(equipped, inputs):
     graph, cast, saved = main_job(*inputs)
     shown = equipped.run(graph)
-    assert "reference 1 plays driving 2" in shown[cast.id]["text"][0] and shown[cast.id]["images"]
+    assert "character 1 plays performer 2" in shown[cast.id]["text"][0] and shown[cast.id]["images"]
     assert length_of(equipped.path(shown[saved.id]["images"][0])) == (5, pytest.approx(SECONDS), (36, 64))
 
 
 @pytest.mark.parametrize(
     ("change", "node", "message"),
     [
-        ({"roles": "7=1"}, "StructVidAssignRoles", "names person 7 of the reference photo"),
+        ({"roles": "7=1"}, "StructVidAssignRoles", "names person 7 of the photo"),
         ({"photo": "wall.png"}, "StructVidIDMaskTracker", "Nobody was found in the picture"),
         ({"clip": "wall.mp4"}, "StructVidIDMaskTracker", "Nobody was found in the clip"),
         ({"model": "stableanimator"}, None, r"is missing its .*https://huggingface.co/.* into .*structvid"),

@@ -7,6 +7,7 @@ import torch
 from scipy.ndimage import distance_transform_edt
 
 from structvid_core.cast.cast import Cast
+from structvid_core.cast.roles import with_roles
 from structvid_core.media.clip import Clip
 from structvid_core.replace.close_up import close_ups
 from structvid_core.size import Size
@@ -45,7 +46,7 @@ class Twice:
 
     def close_ups(self, host, cast=None, **options):
         reference = self.filmed.reference
-        driving = (cast or self.filmed.clip.cast).keeping(self.replaced)
+        _, driving = with_roles(reference.cast, cast or self.filmed.clip.cast, {one: one for one in self.replaced})
         clip = Clip.from_images(self.source, self.filmed.clip.cast.fps)
         return close_ups(reference.pictures, reference.cast, driving, clip, host, **{"short_side": 256} | options)
 
