@@ -16,6 +16,10 @@ install_tests() {
     grep -v '^comfyui-workflow-templates' $host/ComfyUI/requirements.txt >$host/requirements.txt
     $pip install --requirement $host/requirements.txt
 
+    # A newer frontend than that ComfyUI's own, since artists run both.
+    $pip download --no-deps --require-hashes --requirement tools/requirements/frontend.txt --dest $host
+    python -m zipfile -e $host/comfyui_frontend_package-*.whl $host/frontend
+
     $pip install --no-deps --requirement tools/requirements/without-dependencies.txt
 }
 
@@ -23,4 +27,9 @@ once install_tests pyproject.toml tools/test.sh tools/requirements/*
 if ! command -v chromium chromium-browser google-chrome >/dev/null && [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then
     apt-get update -qq && apt-get install -y -qq chromium >/dev/null
 fi
-OMP_NUM_THREADS=1 exec python -m pytest --numprocesses 2 --dist loadfile "$@"
+export OMP_NUM_THREADS=1
+python -m pytest --numprocesses 2 --dist loadfile "$@"
+if [ $# = 0 ]; then
+    export STRUCTVID_TEST_FRONTEND=$root/.cache/host/frontend/comfyui_frontend_package/static
+    python -m pytest --numprocesses 2 --dist loadfile tests/web
+fi

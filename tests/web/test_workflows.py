@@ -1,83 +1,112 @@
-"""The shipped workflows, opened in ComfyUI's own frontend and run with small stand-ins for the large weights."""
+"""The shipped templates, opened in ComfyUI's own frontend and run with small stand-ins for the large weights.
 
-import json
+Set STRUCTVID_TEST_SCREENSHOTS to a folder to keep a picture of each.
+"""
+
 import os
 
 import pytest
-from support.browser import open_canvas
+from support.browser import RENDERERS, open_canvas
 from support.comfy import ROOT, Graph
-from support.standin_dwpose import save_standin
-from support.stock import CLIP, VAE
+from support.templates import DRAWN, NAMES, SCREEN, choose, excerpt, misplaced, open_template, run, saved
+from support.workflows import on_tiny_wan
 
 from structvid_core.media.video import open_clip
-from structvid_core.perceive.pose.dwpose import DWPOSE
 
-NAMES = sorted(path.stem for path in (ROOT / "workflows").glob("*.json"))
-ENCODERS = ("VAELoader", "CLIPVisionLoader", "ImageOnlyCheckpointLoader")
-
-
-def saved(name):
-    return json.loads((ROOT / f"workflows/{name}.json").read_text(encoding="utf-8"))
+STAGED = ("rehearsal", "human_object_stage")
+ON_SCAIL = ("scail2_multi_person", "replace_people")
+CLIPS = {"portrait": ("lab-pair", 10), "landscape": ("basketball", 5)}  # and how many frames
 
 
 @pytest.fixture(scope="module")
-def prompts(comfy):
-    """What pressing Run would send, for each workflow."""
-    found = {}
-    with open_canvas(comfy) as canvas:
-        for name in NAMES:
-            canvas.load(saved(name))
-            found[name] = canvas.prompt()
-            if folder := os.environ.get("STRUCTVID_TEST_SCREENSHOTS"):
-                canvas.page.keyboard.press("Escape")
-                canvas.page.evaluate("app.extensionManager.command.execute('Comfy.Canvas.FitView')")
-                canvas.page.wait_for_timeout(1500)
-                canvas.page.screenshot(path=f"{folder}/{name}.png")
-    return found
+def server(comfy, shared):
+    """With a photo, two short clips and a tiny SCAIL-2."""
+    comfy.put(shared / "clips/photos/footballers.jpg", "reference.png")
+    for shape, (name, frames) in CLIPS.items():
+        excerpt(shared / f"clips/{name}/video.mp4", comfy.base / f"input/{shape}.mp4", frames)
+    comfy.put(comfy.base / "input/portrait.mp4", "driving.mp4")
+    on_tiny_wan(comfy, saved("replace_people"), Graph())
+    return comfy
 
 
 @pytest.fixture(scope="module")
-def footage(equipped, shared):
-    equipped.put(shared / "clips/photos/footballers.jpg", "reference.png")
-    equipped.put(shared / "clips/lab-pair/video.mp4", "driving.mp4")
-    save_standin(equipped.base / "models/structvid")
-    yield equipped
-    (equipped.base / "models/structvid" / DWPOSE.files[0]).unlink()
+def canvas(server):
+    with open_canvas(server) as canvas:
+        canvas.page.set_viewport_size(SCREEN)
+        yield canvas
 
 
-def adjusted(prompt, changes, without=()):
-    """With inputs changed by node class, and the nodes of some classes deleted."""
-    kept = {key: node for key, node in prompt.items() if node["class_type"] not in without}
-    quick = {"StructVidIDMaskTracker": {"size": 512, "every": 50}}
-    return Graph(
-        {
-            key: {
-                "class_type": node["class_type"],
-                "inputs": {k: v for k, v in node["inputs"].items() if not isinstance(v, list) or v[0] in kept}
-                | (quick | changes).get(node["class_type"], {}),
-            }
-            for key, node in kept.items()
-        }
-    )
+def check_layout(canvas, picture):
+    canvas.page.wait_for_timeout(600)  # for pictures to load, and nodes to grow round them
+    if folder := os.environ.get("STRUCTVID_TEST_SCREENSHOTS"):
+        canvas.page.wait_for_timeout(2500)
+        canvas.page.screenshot(path=f"{folder}/{picture}.png")
+        view = canvas.page.evaluate("[app.canvas.ds.scale, [...app.canvas.ds.offset]]")
+        look = (
+            "([scale, offset]) => { Object.assign(app.canvas.ds, { scale, offset }); app.canvas.setDirty(true, true) }"
+        )
+        if "opened" not in picture:
+            canvas.page.evaluate(look, [0.33, [240, 330]])
+            canvas.page.wait_for_timeout(1500)
+            canvas.page.screenshot(path=f"{folder}/{picture}-whole.png")
+            canvas.page.evaluate(look, view)
+    assert not misplaced(canvas)
 
 
-def videos(comfy, graph):
-    shown = comfy.run(graph)
-    savers = [key for key, node in graph.items() if node["class_type"] == "SaveVideo"]
-    return [open_clip(comfy.path(shown[key]["images"][0])) for key in savers]
+def rehearse(canvas, name, clip):
+    """The fewest changes with which a template runs here: on a CPU, with no large file and no DWPose."""
+    if name in STAGED:
+        return
+    choose(canvas, "Clip", file=f"{clip}.mp4")
+    choose(canvas, "Track the performers", size=384)
+    for title in ("Pose the characters", "Pose the performers"):
+        choose(canvas, title, estimator="mediapipe")
+    if name in ON_SCAIL:
+        choose(canvas, "Segments and their references", height=64)
+        choose(canvas, "SCAIL-2 Sampler", steps=1)
+    else:
+        choose(canvas, "Model", model="rehearsal")
+
+
+def result(server, shown):
+    return open_clip(server.path(shown["Result"]["images"][0]))
+
+
+@pytest.mark.parametrize("renderer", RENDERERS)
+def test_each_template_opens_whole_and_legible_on_what_must_be_touched(server, canvas, renderer):
+    canvas.use(renderer)
+    known = server.get("/object_info")
+    for name in NAMES:
+        open_template(canvas, name)
+        workflow, prompt = saved(name), canvas.prompt()
+        assert len(prompt) == len(workflow["nodes"]) - 1, "all but the note"
+        links = sum(isinstance(value, list) for node in prompt.values() for value in node["inputs"].values())
+        assert links == len(workflow["links"])
+        for node in prompt.values():
+            assert set(known[node["class_type"]]["input"]["required"]) <= set(node["inputs"])
+        check_layout(canvas, f"{name}-{renderer}-opened")
+
+        scale, (x, y) = canvas.page.evaluate("[app.canvas.ds.scale, [...app.canvas.ds.offset]]")
+        assert scale > 0.7, name
+        boxes = canvas.page.evaluate(DRAWN)
+        for title in (
+            "Read me",
+            "Model",
+            "Who plays whom",
+            "Result",
+            *(["Stage"] if name in STAGED else ["Photo", "Clip"]),
+        ):
+            left, top, right, bottom = boxes[title]
+            assert min(left + x, top + y) > 0, (name, title)
+            assert (right + x) * scale < SCREEN["width"] and (bottom + y) * scale < SCREEN["height"], (name, title)
+        assert "structvid_opening" not in canvas.workflow()["extra"], "a saved workflow keeps the artist's own view"
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_it_is_a_template_that_opens_whole(comfy, prompts, name):
-    workflow, known = saved(name), comfy.get("/object_info")
+def test_it_is_listed_with_a_thumbnail_and_titles_that_differ(comfy, name):
+    nodes = saved(name)["nodes"]
     assert name in comfy.get("/workflow_templates")["structvid"] and (ROOT / f"workflows/{name}.jpg").is_file()
-    nodes = [node for node in workflow["nodes"] if node["type"] != "MarkdownNote"]
-    assert len(nodes) == len(workflow["nodes"]) - 1 <= 24 and len(workflow["groups"]) >= 3
-    assert {str(node["id"]) for node in nodes} == set(prompts[name])
-    links = sum(isinstance(value, list) for node in prompts[name].values() for value in node["inputs"].values())
-    assert links == len(workflow["links"])
-    for node in prompts[name].values():
-        assert set(known[node["class_type"]]["input"]["required"]) <= set(node["inputs"])
+    assert len({node["title"] for node in nodes}) == len(nodes) <= 26
     for node in nodes:
         assert ("Loader" in node["type"]) == ("models" in node["properties"]), "each loader links to its file"
 
@@ -90,49 +119,60 @@ def test_every_node_has_tooltips_and_a_help_page(comfy):
         assert all(options["tooltip"] for _, options in inputs.values()) and all(node["output_tooltips"]), name
 
 
-@pytest.mark.parametrize("name", ["rehearsal", "human_object"])
-def test_a_rehearsal_runs_as_it_is_with_no_file(comfy, prompts, name):
-    made = videos(comfy, prompts[name])
-    assert len(made) >= 2 and all(len(clip) == 16 and clip.frame(8).float().std() > 5 for clip in made)
+@pytest.mark.parametrize("name", STAGED)
+def test_a_rehearsal_runs_as_it_is_with_no_file(server, canvas, name):
+    open_template(canvas, name)
+    shown = run(canvas, server)
+    for title in ("Result", "Depth", "Normals"):
+        clip = open_clip(server.path(shown[title]["images"][0]))
+        assert len(clip) == 16 and clip.frame(8).float().std() > 5
 
 
-def test_the_main_workflow_runs_on_camanimate(footage, prompts):
-    changes = {
-        "VAELoader": {"vae_name": VAE},
-        "CLIPVisionLoader": {"clip_name": CLIP},
-        "StructVidMaskPoseConditioner": {"height": 64},
-        "StructVidMultiModalSampler": {"steps": 1},
-    }
-    (clip,) = videos(footage, adjusted(prompts["multi_person_dance"], changes))
-    assert (len(clip), clip.fps) == (2, pytest.approx(60 / 50))
+@pytest.mark.parametrize("renderer", RENDERERS)
+def test_the_main_template_needs_one_change_of_model_and_gives_a_video_with_sound(server, canvas, renderer):
+    canvas.use(renderer)
+    open_template(canvas, "multi_person_dance")
+    rehearse(canvas, "multi_person_dance", "portrait")
+    shown = run(canvas, server)
+    clip = result(server, shown)
+    assert len(clip) / clip.fps == pytest.approx(10 / 60, abs=0.02) and clip.frame(1).float().std() > 5
+    assert abs(clip.sound.samples(0.15)).max() > 0.3
+    check_layout(canvas, f"multi_person_dance-{renderer}-portrait")
 
 
 @pytest.mark.parametrize(
     ("name", "model"),
-    [
-        ("dance_together", "rehearsal-together"),
-        ("dance_together", "rehearsal"),
-        ("camera_move", "rehearsal"),
-        ("passes", "rehearsal"),
-    ],
+    [("multi_person_dance", "rehearsal-together"), ("camera_move", "rehearsal"), ("passes", "rehearsal")],
 )
-def test_only_the_model_has_to_change(footage, prompts, name, model):
-    (clip,) = videos(footage, adjusted(prompts[name], {"StructVidLoadModel": {"model": model}}, ENCODERS))
-    assert len(clip) == 2 and clip.frame(1).float().std() > 5
+def test_only_the_model_has_to_change(server, canvas, name, model):
+    open_template(canvas, name)
+    rehearse(canvas, name, "portrait")
+    choose(canvas, "Model", model=model)
+    shown = run(canvas, server)
+    clip = result(server, shown)
+    assert len(clip) >= 2 and clip.frame(1).float().std() > 5
     if name == "passes":
-        assert len(list((footage.base / "output/structvid").glob("passes_*/*.exr"))) == 2
+        assert len(list((server.base / "output" / shown["Save the passes"]["saved"][0]).glob("*.exr"))) == len(clip)
 
 
-def test_the_scail_workflow_runs(footage, prompts):
-    files = Graph()
-    for node in saved("scail2_multi_person")["nodes"]:
-        for file in node["properties"].get("models", []):
-            if file["directory"] in ("diffusion_models", "vae", "loras"):
-                files.add("TestTinyWan", folder=file["directory"], name=file["name"])
-    footage.run(files)
-    graph = adjusted(prompts["scail2_multi_person"], {"StructVidCastToWan": {"width": 32, "height": 64}})
-    for node in graph.values():
-        if stand_in := {"CLIPLoader": "TestWanText", "CLIPVisionLoader": "TestWanVision"}.get(node["class_type"]):
-            node.update(class_type=stand_in, inputs={})
-    (clip,) = videos(footage, graph)
-    assert (len(clip), clip.size) == (2, (32, 64))
+@pytest.mark.parametrize("name", ["replace_rehearsal", *ON_SCAIL])
+def test_it_gives_every_frame_of_the_clip_with_its_sound(server, canvas, name):
+    open_template(canvas, name)
+    rehearse(canvas, name, "portrait")
+    clip = result(server, run(canvas, server))
+    assert (len(clip), clip.fps) == (10, 60) and abs(clip.sound.samples(0.15)).max() > 0.3
+    assert clip.size == ((32, 64) if name == "scail2_multi_person" else (484, 854))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("clip", CLIPS)
+def test_no_node_covers_another_after_a_run(server, canvas, name, clip):
+    for renderer in RENDERERS:
+        canvas.use(renderer)
+        open_template(canvas, name)
+        rehearse(canvas, name, clip)
+        if name in STAGED and clip == "portrait":
+            choose(canvas, "Stage", width=256, height=448)
+        run(canvas, server)
+        check_layout(canvas, f"{name}-{renderer}-{clip}")

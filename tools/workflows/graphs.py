@@ -1,144 +1,174 @@
-"""The shipped workflows in API format, each with its note. Inputs that are left out keep their node's default."""
+"""The shipped templates."""
 
 from typing import Any
 
-from scail2 import MODELS as WAN_MODELS
-from scail2 import scail2_multi_person
-from support.comfy import Graph, Node
+import notes
+from scail2 import scail2
+from template import NOTE, Link, Node, Template
 
-HUB = "https://huggingface.co"
-VAE, CLIP, SVD = "sd-vae-ft-mse.safetensors", "sd-image-variations-clip.pth", "svd_xt.safetensors"
-MODELS = WAN_MODELS | {
-    VAE: (f"{HUB}/stabilityai/sd-vae-ft-mse/resolve/main/diffusion_pytorch_model.safetensors", "vae"),
-    CLIP: (
-        f"{HUB}/lambdalabs/sd-image-variations-diffusers/resolve/main/image_encoder/pytorch_model.bin",
-        "clip_vision",
-    ),
-    SVD: (f"{HUB}/stabilityai/stable-video-diffusion-img2vid-xt/resolve/main/{SVD}", "checkpoints"),
-}
+Job = dict[str, Link]  # the photo, both casts, and the clip or a camera, by the names of the conditioner's inputs
 
-Inputs = dict[str, Any]
+MODEL, PHOTO, CLIP, ROLES, RESULT = "Model", "Photo", "Clip", "Who plays whom", "Result"
+PROMPT, PLAN, CORRECT = "Describe the result", "The plan", "Correct the clip's cast"
+PROP_SEED = 22  # a blue club before a white wall
+OWN_FOOTAGE = [[NOTE, MODEL], [PHOTO, CLIP], [ROLES], [RESULT]]
+ON_THE_STAGE = [[NOTE, MODEL], ["Stage"], [ROLES], [RESULT]]
 
 
-def _footage(graph: Graph) -> Inputs:
-    photo, video = graph.add("LoadImage", image="reference.png")[0], graph.add("LoadVideo", file="driving.mp4")[0]
-    actors = graph.add("StructVidIDMaskTracker", images=photo)[0]
-    dancers = graph.add("StructVidIDMaskTracker", video=video)[0]
-    dancers = graph.add("StructVidEditCast", cast=dancers, video=video)[0]
-    actors = graph.add("StructVidAddPoses", cast=actors, images=photo)[0]
-    dancers = graph.add("StructVidAddPoses", cast=dancers, video=video)[0]
-    roles = graph.add("StructVidAssignRoles", reference=actors, driving=dancers, reference_image=photo, video=video)
-    return {"image": photo, "reference": roles[0], "driving": roles[1], "video": video}
+def rehearsal() -> Template:
+    template = Template("Start here", "A rehearsal that needs\nno file and no download", notes.REHEARSAL, ON_THE_STAGE)
+    template.group("Camera")
+    orbit = template.add("Orbit", "StructVidPluckerCamera", move="orbit", amount=20)
+    _staged_rehearsal(template, "rehearsal", seed=3, crossings=2, camera=orbit[0])
+    return template
 
 
-def _staged(graph: Graph, **scene: Any) -> Inputs:
-    stage = graph.add("StructVidStage", **scene)
+def multi_person_dance() -> Template:
+    template = Template("Animate a photo", "Its characters follow\nthe performers of a clip", notes.DANCE, OWN_FOOTAGE)
+    model = _model(template, "camanimate")
+    _animate(template, model, "dance", _footage(template, model))
+    return template
+
+
+def camera_move() -> Template:
+    front = [[NOTE, MODEL], [PHOTO, CLIP], [ROLES], ["Camera move"], [RESULT]]
+    template = Template("Move the camera", "Animate a photo\nunder an orbit or a dolly", notes.CAMERA, front)
+    model = _model(template, "camanimate")
+    job = _footage(template, model)
+    orbit = template.add("Camera move", "StructVidPluckerCamera", move="orbit", amount=30, reference_image=job["image"])
+    _animate(template, model, "camera", job | {"camera": orbit[0]})
+    return template
+
+
+def passes() -> Template:
+    template = Template(
+        "Passes for compositing", "EXR files with depth,\nnormals and mattes", notes.PASSES, OWN_FOOTAGE
+    )
+    model = _model(template, "camanimate")
+    _save_passes(template, "passes", *_animate(template, model, "passes", _footage(template, model)))
+    return template
+
+
+def human_object() -> Template:
+    front = [[NOTE, MODEL], [PHOTO, CLIP], [CORRECT], [ROLES], [RESULT]]
+    template = Template("A performer with a prop", "Click a ball or a sword,\nand get its matte", notes.PROP, front)
+    model = _model(template, "camanimate")
+    _save_passes(template, "prop", *_animate(template, model, "prop", _footage(template, model)))
+    return template
+
+
+def human_object_stage() -> Template:
+    template = Template("Try a prop", "A rehearsal that needs\nno file and no download", notes.STAGE_PROP, ON_THE_STAGE)
+    _staged_rehearsal(template, "prop_rehearsal", seed=PROP_SEED, scene="object", people=1)
+    return template
+
+
+def scail2_multi_person() -> Template:
+    front = [[NOTE, MODEL, PROMPT], [PHOTO, CLIP], [ROLES], ["Segments and their references"], [RESULT]]
+    template = Template("Animate on SCAIL-2", "The best pictures,\nfor a clip of any length", notes.SCAIL, front)
+    job = _footage(template)
+    job["reference_image"] = job.pop("image")
+    video = scail2(template, "animate", notes.ANIMATE_PROMPT, job)[0]
+    template.add("Check identities", "StructVidCheckIdentities", **job | {"video": video})
+    _save(template, RESULT, "scail2", video)
+    return template
+
+
+def replace_people() -> Template:
+    front = [[NOTE, MODEL, PROMPT], [PHOTO, CLIP], [ROLES], [PLAN], [RESULT]]
+    template = Template("Replace people", "Put characters into\nyour clip, on SCAIL-2", notes.REPLACE, front)
+    job, plate = _close_up(template, _footage(template))
+    job["reference_image"] = job.pop("image")
+    video = scail2(template, "replace", notes.REPLACE_PROMPT, job)[0]
+    _save(template, RESULT, "replaced", template.add("Paste back", "StructVidPasteBack", plate=plate, video=video)[0])
+    return template
+
+
+def replace_rehearsal() -> Template:
+    front = [[NOTE, MODEL], [PHOTO, CLIP], [ROLES], [PLAN], [RESULT]]
+    template = Template(
+        "Rehearse a replacement", "Check roles and crops\nwith no large download", notes.TRY_REPLACE, front
+    )
+    job, plate = _close_up(template, _footage(template))
+    _, decoder = _generate(template, _model(template, "rehearsal"), job)
+    pasted = template.add("Paste back", "StructVidPasteBack", plate=plate, images=decoder[0])
+    _save(template, RESULT, "replaced_rehearsal", pasted[0])
+    return template
+
+
+TEMPLATES = [
+    rehearsal,
+    multi_person_dance,
+    camera_move,
+    passes,
+    human_object,
+    human_object_stage,
+    scail2_multi_person,
+    replace_people,
+    replace_rehearsal,
+]
+
+
+def _model(template: Template, name: str) -> Link:
+    return template.add(MODEL, "StructVidLoadModel", model=name)[0]
+
+
+def _footage(template: Template, model: Link | None = None) -> Job:
+    """With a `model`, only the frames that it will use are tracked."""
+    add = template.add
+    thinning = {"model": model, "every": 0} if model else {}
+    photo = add(PHOTO, "LoadImage", image="reference.png")[0]
+    clip = add(CLIP, "LoadVideo", file="driving.mp4")[0]
+    template.group("Finding people")
+    characters = add("Find the characters", "StructVidIDMaskTracker", images=photo)[0]
+    characters = add("Pose the characters", "StructVidAddPoses", cast=characters, images=photo)[0]
+    performers = add("Track the performers", "StructVidIDMaskTracker", video=clip, **thinning)[0]
+    performers = add(CORRECT, "StructVidEditCast", cast=performers, video=clip)[0]
+    performers = add("Pose the performers", "StructVidAddPoses", cast=performers, video=clip)[0]
+    casts = {"reference": characters, "driving": performers}
+    roles = add(ROLES, "StructVidAssignRoles", **casts, reference_image=photo, video=clip)
+    return {"image": photo, "reference": roles[0], "driving": roles[1], "video": clip}
+
+
+def _close_up(template: Template, job: Job) -> tuple[Job, Link]:
+    """The job for each group, and the plate."""
+    casts = {"reference": job["reference"], "driving": job["driving"]}
+    close_up = template.add(PLAN, "StructVidCloseUp", reference_image=job["image"], **casts, video=job["video"])
+    return {"image": close_up[0], "reference": close_up[1], "driving": close_up[2], "video": close_up[3]}, close_up[4]
+
+
+def _staged_rehearsal(template: Template, name: str, **scene: Any) -> None:
+    stage = template.add("Stage", "StructVidStage", **scene)
     pictures = {"reference_image": stage[0], "images": stage[1]}
-    roles = graph.add("StructVidAssignRoles", reference=stage[2], driving=stage[3], **pictures)
-    return {"image": stage[0], "reference": roles[0], "driving": roles[1], "camera": stage[4]}
+    roles = template.add(ROLES, "StructVidAssignRoles", reference=stage[2], driving=stage[3], **pictures)
+    job = {"image": stage[0], "reference": roles[0], "driving": roles[1], "camera": stage[4]}
+    _, decoder = _animate(template, _model(template, "rehearsal"), name, job)
+    template.group("Depth and normals")
+    for title, output in (("Depth", 3), ("Normals", 2)):
+        video = template.add(f"{title} as a video", "CreateVideo", images=decoder[output], fps=decoder[4])
+        _save(template, title, f"{name}_{title.lower()}", video[0])
 
 
-def _camanimate(graph: Graph) -> Inputs:
-    return {
-        "vae": graph.add("VAELoader", vae_name=VAE)[0],
-        "clip_vision": graph.add("CLIPVisionLoader", clip_name=CLIP)[0],
-    }
-
-
-def _generate(graph: Graph, model: str, name: str, inputs: Inputs) -> tuple[Node, Node]:
+def _generate(template: Template, model: Link, job: Job) -> tuple[Node, Node]:
     """The conditioner and the decoder."""
-    loaded = graph.add("StructVidLoadModel", model=model)[0]
-    shot = graph.add("StructVidMaskPoseConditioner", model=loaded, **inputs)
-    take = graph.add("StructVidMultiModalSampler", model=loaded, shot=shot[0])
-    decoded = graph.add("StructVidDepthNormalDecoder", take=take[0])
-    _save(graph, name, images=decoded[0], fps=shot[2], audio=shot[3])
-    return shot, decoded
+    template.group("Rendering")
+    conditioner = template.add("Frame the shot", "StructVidMaskPoseConditioner", model=model, **job)
+    take = template.add("Sampler", "StructVidMultiModalSampler", model=model, shot=conditioner[0])
+    return conditioner, template.add("Decode", "StructVidDepthNormalDecoder", take=take[0])
 
 
-def _save(graph: Graph, name: str, **parts: Any) -> None:
-    graph.add("SaveVideo", video=graph.add("CreateVideo", **parts)[0], filename_prefix=f"structvid/{name}")
+def _animate(template: Template, model: Link, name: str, job: Job) -> tuple[Node, Node]:
+    conditioner, decoder = _generate(template, model, job)
+    parts = {"frames": decoder[0], "cast": conditioner[4], "audio": conditioner[3]}
+    _save(template, RESULT, name, template.add("Restore the frame rate", "StructVidRestoreFrameRate", **parts)[0])
+    return conditioner, decoder
 
 
-def multi_person_dance() -> Graph:
-    graph = Graph()
-    _generate(graph, "camanimate", "dance", _footage(graph) | _camanimate(graph))
-    return graph
+def _save_passes(template: Template, name: str, conditioner: Node, decoder: Node) -> None:
+    maps = {"frames": decoder[0], "depth": decoder[1], "normals": decoder[2]}
+    shot = {"cast": conditioner[4], "camera": conditioner[5]}
+    template.add("Save the passes", "StructVidSavePasses", filename_prefix=f"structvid/{name}", **maps, **shot)
 
 
-def dance_together() -> Graph:
-    graph = Graph()
-    inputs, svd = _footage(graph), graph.add("ImageOnlyCheckpointLoader", ckpt_name=SVD)
-    _generate(graph, "stableanimator", "together", inputs | {"clip_vision": svd[1], "vae": svd[2]})
-    return graph
-
-
-def camera_move() -> Graph:
-    graph = Graph()
-    inputs = _footage(graph) | _camanimate(graph)
-    orbit = graph.add("StructVidPluckerCamera", move="orbit", amount=30)
-    dolly = {"move": "dolly", "amount": 0.5, "join": "together", "reference_image": inputs["image"]}
-    camera = graph.add("StructVidPluckerCamera", earlier=orbit[0], **dolly)
-    _generate(graph, "camanimate", "camera", inputs | {"camera": camera[0]})
-    return graph
-
-
-def passes() -> Graph:
-    graph = Graph()
-    shot, made = _generate(graph, "camanimate", "passes", _footage(graph) | _camanimate(graph))
-    maps = {"depth": made[1], "normals": made[2]}
-    graph.add("StructVidSavePasses", frames=made[0], fps=shot[2], cast=shot[4], camera=shot[5], **maps)
-    return graph
-
-
-def rehearsal() -> Graph:
-    graph = Graph()
-    orbit = graph.add("StructVidPluckerCamera", move="orbit", amount=20)
-    shot, made = _generate(graph, "rehearsal", "rehearsal", _staged(graph, seed=3, crossings=2, camera=orbit[0]))
-    _save(graph, "rehearsal_depth", images=made[3], fps=shot[2])
-    _save(graph, "rehearsal_normals", images=made[2], fps=shot[2])
-    return graph
-
-
-def human_object() -> Graph:
-    graph = Graph()
-    shot, made = _generate(graph, "rehearsal", "object", _staged(graph, seed=1, scene="object", people=1))
-    _save(graph, "object_depth", images=made[3], fps=shot[2])
-    return graph
-
-
-_CAST = (
-    "Load a photo and a clip, and press Run. The trackers number everyone, and Edit Cast corrects a slip. "
-    "In **Assign Roles**, `1=2` means that person 1 of the photo plays person 2 of the clip."
-)
-_CAMANIMATE = f"""
-
-Choose the model `rehearsal` to check a shot in seconds; the two encoder loaders may then be deleted.
-
-**Models**
-- [CamAnimate]({HUB}/zhenzhiwang/humanvid): its five files go in `models/structvid`
-- [VAE]({MODELS[VAE][0]}): save as `models/vae/{VAE}`
-- [CLIP vision]({MODELS[CLIP][0]}): save as `models/clip_vision/{CLIP}`"""
-_REHEARSAL = "\n\nThe rehearsal model ships with the pack and needs no download. It draws simple figures, not photos."
-
-WORKFLOWS = {
-    multi_person_dance: f"### Several people, no swaps\n{_CAST}{_CAMANIMATE}",
-    camera_move: f"### A camera move\n{_CAST} Chain Plücker Camera nodes for moves in turn or together.{_CAMANIMATE}",
-    passes: f"### Passes for compositing\n{_CAST} Save Passes writes EXR files with depth, normals and a matte per "
-    f"person, and the camera. With CamAnimate, depth is estimated from the result.{_CAMANIMATE}",
-    dance_together: f"""### On StableAnimator
-{_CAST}
-
-Choose the model `rehearsal-together` to check a shot in seconds; the checkpoint loader may then be deleted.
-
-**Models**
-- [StableAnimator]({HUB}/FrancisRing/StableAnimator/tree/main/Animation): its three files go in `models/structvid`
-- [SVD]({MODELS[SVD][0]}), for its VAE and CLIP: `models/checkpoints`""",
-    rehearsal: "### A rehearsal\nPress Run: two figures cross twice under an orbit. Type `1=2, 2=1` in Assign Roles "
-    f"to exchange their looks.{_REHEARSAL}",
-    human_object: f"### A figure with an object\nPress Run. The model is given the figure's pose and mask, and nothing "
-    f"about the object.{_REHEARSAL}",
-    scail2_multi_person: "### Our cast on SCAIL-2\nLoad a photo and a clip of any length, and describe the scene. In "
-    "**Assign Roles**, `1=2` means that person 1 of the photo plays person 2 of the clip. At most six people."
-    "\n\n**Models**\n"
-    + "\n".join(f"- [{name}]({url}): `models/{folder}`" for name, (url, folder) in WAN_MODELS.items()),
-}
+def _save(template: Template, title: str, name: str, video: Link) -> None:
+    template.add(title, "SaveVideo", video=video, filename_prefix=f"structvid/{name}")

@@ -1,6 +1,6 @@
-"""The SCAIL-2 workflow. Its model files and sampling settings are those of ComfyUI's own SCAIL-2 template."""
+"""SCAIL-2 in a template. Its model files and sampling settings are those of ComfyUI's own SCAIL-2 template."""
 
-from support.comfy import Graph
+from template import Link, Node, Template
 
 UNET = "wan2.1_14B_SCAIL_2_int8_convrot.safetensors"
 QUALITY = "wan2.1_SCAIL_2_DPO_lora_bf16.safetensors"
@@ -22,37 +22,30 @@ MODELS = {
 }
 
 
-def scail2_multi_person() -> Graph:
-    graph = Graph()
-    photo, video = graph.add("LoadImage", image="reference.png")[0], graph.add("LoadVideo", file="driving.mp4")[0]
-    actors = graph.add("StructVidIDMaskTracker", images=photo)[0]
-    dancers = graph.add("StructVidIDMaskTracker", video=video)[0]
-    both = {"reference_image": photo, "video": video}
-    roles = graph.add("StructVidAssignRoles", reference=actors, driving=dancers, roles="", **both)
-    # The sampler reads the whole clip through `shot`, so one frame is all that has to be handed out as images.
-    layout = {"mode": "animate", "width": 0, "height": 0, "start": 0, "length": 1}
-    cast = graph.add("StructVidCastToWan", reference=roles[0], driving=roles[1], **layout, **both)
+def scail2(template: Template, mode: str, prompt: str, job: dict[str, Link]) -> Node:
+    """Adds the models, the plan and the sampler, which it returns. `job` is the photo, both casts and the clip."""
+    add = template.add
+    template.group("SCAIL-2's other files")
+    model = add("Model", "UNETLoader", unet_name=UNET, weight_dtype="default")[0]
+    model = add("Quality LoRA", "LoraLoaderModelOnly", model=model, lora_name=QUALITY, strength_model=1.0)[0]
+    model = add("Six-step LoRA", "LoraLoaderModelOnly", model=model, lora_name=SPEED, strength_model=0.8)[0]
+    model = add("Noise shift", "ModelSamplingSD3", model=model, shift=5.0)[0]
+    text = add("Text encoder", "CLIPLoader", under_last=True, clip_name=TEXT, type="wan")[0]
+    vision = add("Image encoder", "CLIPVisionLoader", under_last=True, clip_name=VISION)[0]
+    vae = add("VAE", "VAELoader", under_last=True, vae_name=VAE)[0]
 
-    model = graph.add("UNETLoader", unet_name=UNET, weight_dtype="default")[0]
-    for lora, strength in ((QUALITY, 1.0), (SPEED, 0.8)):
-        model = graph.add("LoraLoaderModelOnly", model=model, lora_name=lora, strength_model=strength)[0]
-    text = graph.add("CLIPLoader", clip_name=TEXT, type="wan")[0]
-    vision = graph.add("CLIPVisionLoader", clip_name=VISION)[0]
-    result = graph.add(
+    template.group("Rendering")
+    negative = add("What to avoid (above cfg 1)", "CLIPTextEncode", clip=text, text="")[0]
+    plan = add("Segments and their references", "StructVidCastToWan", mode=mode, **job)
+    return add(
+        "SCAIL-2 Sampler",
         "StructVidScailSampler",
-        model=graph.add("ModelSamplingSD3", model=model, shift=5.0)[0],
-        positive=graph.add("CLIPTextEncode", clip=text, text="Two people dance together.")[0],
-        negative=graph.add("CLIPTextEncode", clip=text, text="")[0],
-        vae=graph.add("VAELoader", vae_name=VAE)[0],
-        clip_vision_output=graph.add("CLIPVisionEncode", clip_vision=vision, image=cast[3], crop="none")[0],
-        shot=cast[0],
-        seed=0,
+        model=model,
+        positive=add("Describe the result", "CLIPTextEncode", clip=text, text=prompt)[0],
+        negative=negative,
+        vae=vae,
+        clip_vision=vision,
+        shot=plan[0],
         steps=6,
         cfg=1.0,
-        sampler_name="euler",
-        scheduler="simple",
-        segment=81,
-        pose_strength=1.0,
     )
-    graph.add("SaveVideo", video=result[0], filename_prefix="structvid/scail2", format="auto", codec="auto")
-    return graph
