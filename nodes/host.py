@@ -1,5 +1,6 @@
 """ComfyUI behind the core's `Host` seam."""
 
+import time
 from pathlib import Path
 
 import comfy.model_management
@@ -9,13 +10,14 @@ import comfy.utils
 import folder_paths
 import torch
 from comfy_api.latest import io, ui
-from PIL import Image
 from torch import Tensor, nn
 
 from ..structvid_core.errors import InputError
 from ..structvid_core.host import Download
+from .canvas import show_progress
 from .preflight import check_job
 
+PREVIEW_SECONDS = 0.25  # between progress pictures, at least
 MODELS = "structvid"
 folder_paths.add_model_folder_path(MODELS, str(Path(folder_paths.models_dir) / MODELS))
 
@@ -67,6 +69,7 @@ class ComfyHost:
         self.dtype = _compute_dtype(self.device)
         self.said: list[str] = []
         self._bar = comfy.utils.ProgressBar(1)
+        self._next_preview = 0.0
         check_job(self)
         self.said.clear()  # Each node says its own when it runs.
 
@@ -81,8 +84,10 @@ class ComfyHost:
 
     def tick(self, done: int, total: int, preview: Tensor | None = None) -> None:
         comfy.model_management.throw_exception_if_processing_interrupted()
-        picture = None if preview is None else ("JPEG", Image.fromarray(preview.cpu().numpy()), 512)
-        self._bar.update_absolute(done, total, picture)
+        self._bar.update_absolute(done, total)
+        if preview is not None and time.monotonic() >= self._next_preview:
+            self._next_preview = time.monotonic() + PREVIEW_SECONDS
+            show_progress(preview)
 
     def say(self, message: str) -> None:
         self.said.append(message)

@@ -12,13 +12,12 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import execution
-from server import PromptServer
 
 from ..structvid_core.errors import InputError
 from ..structvid_core.host import Host
+from .canvas import show_problem
 from .plan import Planned, Prompt, nodes_of, running_job
 
-PROBLEM = "structvid.problem"  # the event by which web/report.js shows a message on a node that is not running
 _TARGETS = "partial_execution_targets"
 _checked: list[Prompt] = []  # the latest job's
 
@@ -63,6 +62,5 @@ def check_job(host: Host) -> None:
             except InputError as error:
                 if node.id == job.node:
                     raise
-                server = PromptServer.instance
-                server.send_sync(PROBLEM, {"node": node.id, "message": str(error)}, server.client_id)
+                show_problem(node.id, str(error))
                 raise InputError(f"The run did not start, because of {node.title}: {error}") from error

@@ -1,5 +1,6 @@
 // HTML inside a node, in the classic renderer and in Nodes 2.0.
 import { app } from "../../scripts/app.js";
+import { after, ourNodes, widgetOf } from "./graph.js";
 
 const MARGIN = 10; // that the classic renderer leaves round a DOM widget
 
@@ -15,21 +16,35 @@ export function button(label, title, onclick) {
 
 export const css = ([red, green, blue], alpha = 1) => `rgba(${red}, ${green}, ${blue}, ${alpha})`;
 
+const panels = new WeakMap(); // by node
+const borrowed = new WeakMap(); // by node: the height that it has grown by for its panels
+
+export const panelsOf = (node) => panels.get(node) ?? [];
+
+/** Grows a node to hold its content, and gives that room back when the content goes. */
+function fit(node) {
+  const [width, height] = node.size;
+  const own = height - (borrowed.get(node) ?? 0);
+  const needed = Math.max(own, node.computeSize()[1]);
+  borrowed.set(node, needed - own);
+  node.setSize([width, needed]);
+}
+
 /** A widget as tall as its content. It is neither sent with the prompt nor saved with the workflow. */
 export class Panel {
   constructor(node, name, content, width = 0) {
     let height = 0;
-    const room = () => height + 2 * MARGIN;
-    const frame = element("div", { className: "structvid" }, content);
+    const room = () => (height ? height + 2 * MARGIN : 0);
+    this.frame = element("div", { className: "structvid" }, content);
     const options = { serialize: false, hideOnZoom: false, getMinHeight: room, getMaxHeight: room };
-    const widget = node.addDOMWidget(name, "structvid", frame, options);
+    const widget = node.addDOMWidget(name, "structvid", this.frame, options);
     widget.serialize = false;
+    panels.set(node, [...panelsOf(node), this]);
     if (node.size[0] < width) node.setSize([width, node.size[1]]);
     new ResizeObserver(() => {
-      if (!frame.offsetWidth) return; // off screen, where everything measures 0
+      if (!this.frame.offsetWidth) return; // off screen, where everything measures 0
       height = content.offsetHeight;
-      // Nodes 2.0 grows with its content by itself.
-      if (!LiteGraph.vueNodesMode) node.setSize([node.size[0], Math.max(node.size[1], node.computeSize()[1])]);
+      if (!LiteGraph.vueNodesMode) fit(node); // Nodes 2.0 grows with its content by itself.
       node.setDirtyCanvas(true, true);
     }).observe(content);
   }
@@ -38,12 +53,8 @@ export class Panel {
 /** One of the node's text inputs. All that an editor decides is written there, so the workflow keeps it. */
 export class Field {
   constructor(node, name, changed) {
-    this.widget = node.widgets.find((widget) => widget.name === name);
-    const callback = this.widget.callback;
-    this.widget.callback = function (...values) {
-      callback?.apply(this, values);
-      changed();
-    };
+    this.widget = widgetOf(node, name);
+    after(this.widget, "callback", () => changed());
   }
 
   get text() {
@@ -61,12 +72,6 @@ export class Field {
 
 /** Runs this node and what it depends on, and nothing after it. */
 export function run(node) {
-  const path = (graph) => {
-    for (const other of graph.nodes) {
-      if (other === node) return [other.id];
-      const inside = other.subgraph && path(other.subgraph);
-      if (inside) return [other.id, ...inside];
-    }
-  };
-  return app.queuePrompt(0, 1, [path(app.rootGraph).join(":")]);
+  const { id } = [...ourNodes()].find((found) => found.node === node);
+  return app.queuePrompt(0, 1, [id]);
 }

@@ -1,54 +1,82 @@
 // What StructVid adds to its nodes on the canvas.
+import { api } from "../../scripts/api.js";
 import { app } from "../../scripts/app.js";
-import { element, Panel } from "./panel.js";
 import { CastEditor } from "./editor/editor.js";
+import { after, isOurs, ourNodes, widgetOf } from "./graph.js";
+import { ModelFiles } from "./model.js";
+import { followMode, showInputsOfMode } from "./modes.js";
+import { element } from "./panel.js";
 import { RolePicker } from "./roles.js";
+import { addReport, followRuns, markOld, reportOf } from "./runs.js";
 import { addUpload } from "./upload.js";
 
 const EDITORS = { StructVidEditCast: CastEditor, StructVidAssignRoles: RolePicker };
 const UPLOADS = { StructVidLoadCast: ".cast", StructVidLoadKeypoints: ".json" };
-const viewers = new WeakMap(); // node -> the function that shows its output
+const editors = new WeakMap(); // by node
+const modelFiles = new WeakMap(); // by node
 
-/** Shows what the node said, as text. It takes no room until there is something to say. */
-function report(node) {
-  const text = element("div", { className: "structvid-report" });
-  let panel;
-  return (output) => {
-    text.textContent = (output.text ?? []).join("\n");
-    text.hidden = !text.textContent;
-    if (text.textContent) panel ??= new Panel(node, "structvid_report", text);
-  };
+function show(node, output) {
+  editors.get(node)?.show(output);
+  reportOf(node)?.show(output);
 }
 
+/** Undo and a change of tab both build the nodes anew. */
 function restore(outputs) {
-  for (const node of app.graph?.nodes ?? []) {
-    if (outputs[node.id]) viewers.get(node)?.(outputs[node.id]);
+  for (const { node, holders } of ourNodes()) {
+    const output = outputs[holders.length ? `${node.graph.id}:${node.id}` : node.id];
+    if (output) show(node, output);
   }
+  markOld();
+}
+
+function followChanges() {
+  for (const { node } of ourNodes()) {
+    showInputsOfMode(node);
+    modelFiles.get(node)?.refreshIfChanged();
+  }
+}
+
+function refreshModelFiles() {
+  for (const { node } of ourNodes()) modelFiles.get(node)?.refresh();
+}
+
+/** `%date:yyyy-MM-dd%` and `%Node.widget%`, which the frontend fills in only for its own savers. */
+function fillInPrefix(node) {
+  const prefix = widgetOf(node, "filename_prefix");
+  if (prefix) prefix.serializeValue = () => window.comfyAPI.utils.applyTextReplacements(app, prefix.value);
 }
 
 app.registerExtension({
   name: "StructVid",
   init() {
-    document.head.append(element("link", { rel: "stylesheet", href: new URL("structvid.css", import.meta.url) }));
+    for (const name of ["structvid.css", "report.css"]) {
+      document.head.append(element("link", { rel: "stylesheet", href: new URL(name, import.meta.url) }));
+    }
+    followRuns();
+    api.addEventListener("graphChanged", followChanges);
+    // Files may have been added or removed by hand.
+    api.addEventListener("promptQueueing", refreshModelFiles);
+    window.addEventListener("focus", refreshModelFiles);
   },
   nodeCreated(node) {
-    if (!node.comfyClass?.startsWith("StructVid")) return;
+    if (!isOurs(node)) return;
     // Nodes 2.0 would take the preview of any node with a video input for a video, and fail to play it.
     if (node.inputs.some(({ type }) => type === "VIDEO")) node.previewMediaType = "image";
     if (node.comfyClass in UPLOADS) addUpload(node, UPLOADS[node.comfyClass]);
-    const editor = node.comfyClass in EDITORS ? new EDITORS[node.comfyClass](node) : null;
-    const say = report(node);
-    viewers.set(node, (output) => {
-      editor?.show(output);
-      say(output);
-    });
-    const onExecuted = node.onExecuted;
-    node.onExecuted = function (output) {
-      onExecuted?.call(this, output);
-      viewers.get(node)(output ?? {});
-    };
+    if (node.comfyClass in EDITORS) editors.set(node, new EDITORS[node.comfyClass](node));
+    if (node.comfyClass === "StructVidLoadModel") {
+      modelFiles.set(node, new ModelFiles(node, () => reportOf(node).showProblem("")));
+    }
+    addReport(node);
+    followMode(node);
+    fillInPrefix(node);
+    after(node, "onExecuted", (output) => show(node, output ?? {}));
+    after(node, "onAdded", () => requestAnimationFrame(followChanges));
   },
-  // Undo and a change of tab both build the nodes anew.
-  afterConfigureGraph: () => restore(app.nodeOutputs),
+  afterConfigureGraph() {
+    restore(app.nodeOutputs);
+    followChanges();
+  },
   onNodeOutputsUpdated: restore,
+  refreshComboInNodes: refreshModelFiles,
 });

@@ -69,7 +69,7 @@ class Comfy:
         command = [sys.executable, "main.py", *flags, "--base-directory", self.base]
         with self.log.open("w") as log:
             self.process = subprocess.Popen(command, cwd=self.source, env=self.environment, stdout=log, stderr=log)
-        self._wait(self._answers, 300)
+        self.wait(self._answers, 300)
         return self
 
     def __exit__(self, *_):
@@ -82,7 +82,7 @@ class Comfy:
         except requests.ConnectionError:
             return None
 
-    def _wait(self, check, seconds):
+    def wait(self, check, seconds):
         deadline = time.monotonic() + seconds
         while not (result := check()):
             if self.process.poll() is not None or time.monotonic() > deadline:
@@ -115,7 +115,7 @@ class Comfy:
 
     def result(self, prompt_id):
         """What each node showed, by node id."""
-        entry = self._wait(lambda: self.get(f"/history/{prompt_id}").get(prompt_id), 900)
+        entry = self.wait(lambda: self.get(f"/history/{prompt_id}").get(prompt_id), 900)
         kind, detail = entry["status"]["messages"][-1]
         if kind != "execution_success":
             error = NodeError(detail.get("exception_message", kind), detail.get("node_type"), detail["executed"])

@@ -5,6 +5,7 @@ import zlib
 from functools import cache
 
 import torch
+from safetensors.torch import save_file
 
 from . import published
 
@@ -31,6 +32,11 @@ def synthetic(network):
         start = 8 * (zlib.crc32(key.encode()) % 1024)
         tensors[key] = pool[start : start + tensor.numel()].view(tensor.shape)
     return tensors
+
+
+def write_token_file(path):
+    """A whole file of weights that belong to no model."""
+    (save_file if path.suffix == ".safetensors" else torch.save)({"weight": torch.ones(1)}, path)
 
 
 def write_vae(folder):
