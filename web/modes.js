@@ -7,6 +7,12 @@ function holds(node, name, condition) {
   return isConnected(node, name) || condition.includes(widgetOf(node, name)?.value); // Another node may supply any value.
 }
 
+function hide(widget, hidden) {
+  widget.hidden = hidden;
+  // Nodes 2.0 reads the options, and prefers those that it stored for an earlier node with the same id.
+  for (const options of [widget.options, widget._state?.options]) if (options) options.hidden = hidden;
+}
+
 export function showInputsOfMode(node) {
   const { required, optional } = node.constructor.nodeData.input;
   let changed = false;
@@ -18,8 +24,7 @@ export function showInputsOfMode(node) {
     );
     const hidden = !applies && !isConnected(node, name);
     changed ||= hidden !== Boolean(widget.hidden);
-    // The classic renderer reads the first, and Nodes 2.0 the second. A seed's control goes with it.
-    for (const each of [widget, ...(widget.linkedWidgets ?? [])]) each.hidden = each.options.hidden = hidden;
+    for (const each of [widget, ...(widget.linkedWidgets ?? [])]) hide(each, hidden); // such as a seed's control
   }
   if (!changed) return;
   node.widgets.push(node.widgets.pop()); // Nodes 2.0 looks again only when the list changes.

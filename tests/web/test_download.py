@@ -1,6 +1,5 @@
 """A new install: Load Model lists what is missing, and a click fetches it from a mock hub."""
 
-import os
 import shutil
 
 import pytest
@@ -117,8 +116,6 @@ def test_a_person_clicks_download(new, hub, renderer):
         canvas.page.evaluate("app.queuePrompt(0, 1)")
         expect(canvas.page.locator(".structvid-problem:visible")).to_contain_text("Press Download")
         assert not hub.fetched
-        if os.environ.get("SHOT"):
-            canvas.page.screenshot(path=f"/tmp/fr/missing-{renderer}.png")
 
         hub.open.clear()
         button.click()
