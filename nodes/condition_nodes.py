@@ -19,9 +19,8 @@ from .model_files import planned_model
 from .paths import input_file
 from .photo import photo
 from .plan import Planned
-from .preview_footage import cast_footage
 from .sockets import CAMERA, CAST, MODEL, SHOT, depth_from, depth_inputs, normals_from, normals_inputs
-from .video import audio_of
+from .video import audio_of, clip_of
 
 _FOUND = "in place of the one that Load Model finds. A rehearsal model needs none."
 
@@ -123,15 +122,11 @@ class Conditioner(io.ComfyNode):
             depth=None if depths is None else depths[0],
             normals=None if normal_maps is None else normal_maps[0],
         )
-        clip = None
-        if video is not None:
-            footage = cast_footage(driving, video, None, host)
-            driving = footage.cast
-            clip = footage.clip
+        clip = None if video is None else clip_of(video)
         encoders = stock_encoders(model, vae, clip_vision, host)
         setup = condition(model, encoders, characters, driving, host, layout, camera, clip)
         picture = setup.picture[None] / 255
-        audio = None if clip is None else audio_of(clip, seconds=len(setup.cast) / setup.fps)
+        audio = audio_of(setup.clip)
         return host.output(setup, picture, setup.fps, audio, setup.cast, setup.camera, preview=picture)
 
 

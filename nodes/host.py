@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from ..structvid_core.errors import InputError
 from ..structvid_core.host import Download
 from .canvas import show_progress
-from .preflight import check_job
+from .preflight import start_node
 
 PREVIEW_SECONDS = 0.25  # between progress pictures, at least
 MODELS = "structvid"
@@ -70,7 +70,7 @@ class ComfyHost:
         self.said: list[str] = []
         self._bar = comfy.utils.ProgressBar(1)
         self._next_preview = 0.0
-        check_job(self)
+        start_node(self)
         self.said.clear()  # Each node says its own when it runs.
 
     def load(self, *models: nn.Module, working_bytes: int = 0, streamable: bool = False) -> bool:

@@ -107,7 +107,7 @@ class Choice:
         """All that the choice needs."""
         if missing := self.missing():
             lines = [
-                f"{self.model} needs files that are not here. Press Download on Load Model, or fetch them by hand:"
+                f"{self.model} needs files that are not here. Press Download on Load Model, or fetch them by hand."
             ]
             lines += [f"- {file}" for file in missing]
             if self._missing_roles():

@@ -1,6 +1,7 @@
 """File names from a workflow, kept inside ComfyUI's own folders. A shared workflow is not trusted."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import folder_paths
@@ -9,10 +10,18 @@ from comfy_execution.progress import NodeState, get_progress_state
 from ..structvid_core.errors import InputError
 from ..structvid_core.saving import check_output, unused
 from ..structvid_core.size import Size
-from .plan import Planned, running_job
+from .plan import Planned, running_job, this_node
 
-_saved: defaultdict[str, set[Path]] = defaultdict(set)  # by prefix, since ComfyUI started
-_losses: Counter[str] = Counter()  # how many of those have been deleted
+
+@dataclass
+class _Saved:
+    """What one kind of saver has saved under one prefix, since ComfyUI started."""
+
+    paths: set[Path] = field(default_factory=set)
+    deleted: int = 0  # how many more there were
+
+
+_saved: defaultdict[str, defaultdict[str, _Saved]] = defaultdict(lambda: defaultdict(_Saved))  # by kind and prefix
 
 
 def input_choices(*suffixes: str) -> list[str]:
@@ -60,13 +69,13 @@ def output_path(prefix: str, suffix: str = "", size: Size | None = None, what: s
     folder, name, number, *_ = folder_paths.get_save_image_path(named, root, *(size or ()))
     stem = Path(folder, name)
     if videos := _video_savers(prefix):
-        if any(map(_has_run, videos)):
-            number -= 1
+        if any(map(_has_run, videos)) or not _is_new_work():
+            number = max(1, number - 1)  # The video has been saved already.
         path = unused(_inside(root, f"{stem}_{number:05}-{what}{suffix}"))
     else:
         while (path := _inside(root, f"{stem}_{number:05}{suffix}")).exists():
             number += 1
-    _saved[prefix].add(path)
+    _saved_by_this_kind()[prefix].paths.add(path)
     return path
 
 
@@ -77,18 +86,34 @@ def _video_savers(prefix: str) -> list[Planned]:
 
 
 def _has_run(node: Planned) -> bool:
+    """Also true of an output node that was taken from the cache, once ComfyUI has come to it."""
     progress = get_progress_state().nodes.get(node.id)
     return progress is not None and progress["state"] == NodeState.Finished
 
 
+def _is_new_work() -> bool:
+    """Whether anything before the running saver has run in this job. If not, it saves an earlier job's work again."""
+    job = running_job()
+    saver = this_node()
+    if job is None or saver is None:
+        return True
+    return any(node.id in job.started if node.is_ours else _has_run(node) for node in saver.upstream()[1:])
+
+
+def _saved_by_this_kind() -> defaultdict[str, _Saved]:
+    saver = this_node()
+    return _saved[saver.kind if saver else ""]
+
+
 def saved_fingerprint(prefix: str | None) -> int:
     """For a saver's `fingerprint_inputs`: changes once something that it saved is gone, so that it saves again."""
-    prefixes = list(_saved) if prefix is None else [prefix]  # None where another node supplies it
-    for each in prefixes:
-        gone = {path for path in _saved[each] if not path.exists()}
-        _saved[each] -= gone
-        _losses[each] += len(gone)
-    return sum(_losses[each] for each in prefixes)
+    by_prefix = _saved_by_this_kind()
+    records = list(by_prefix.values()) if prefix is None else [by_prefix[prefix]]  # None if another node supplies it
+    for record in records:
+        gone = {path for path in record.paths if not path.exists()}
+        record.paths -= gone
+        record.deleted += len(gone)
+    return sum(record.deleted for record in records)
 
 
 def check_prefix(prefix: str | None) -> None:

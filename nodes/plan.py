@@ -1,6 +1,6 @@
 """The workflow that is running, as far as it can be read before its nodes run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from comfy_execution.graph_utils import is_link
@@ -23,6 +23,10 @@ class Planned:
     def kind(self) -> str:
         """Such as `SaveVideo`."""
         return self.prompt[self.id].get("class_type", "")
+
+    @property
+    def is_ours(self) -> bool:
+        return self.kind.startswith("StructVid")
 
     @property
     def definition(self) -> Any:
@@ -77,25 +81,34 @@ class Job:
 
     prompt: Prompt
     outputs: list[str]  # the output nodes that ComfyUI is working toward
-    node: str  # the one that it has reached
+    started: set[str] = field(default_factory=set)  # our nodes that have begun to run, as cached ones never do
 
     def nodes(self) -> list[Planned]:
-        """Those that this job runs, or has run before."""
+        """Those that this job runs, or takes from the cache."""
         needed = {node.id for output in self.outputs for node in Planned(output, self.prompt).upstream()}
         return [node for node in nodes_of(self.prompt) if node.id in needed]
 
 
+_latest_job = Job({}, [])
+
+
 def running_job() -> Job | None:
     """ComfyUI shows a node neither the outputs nor, in a fingerprint, the prompt, so this asks its queue."""
+    global _latest_job
     context = get_executing_context()
     running, _ = PromptServer.instance.prompt_queue.get_current_queue_volatile()
     for _, prompt_id, prompt, _, outputs, *_ in running:
         if context and prompt_id == context.prompt_id:
-            return Job(prompt, outputs, context.node_id)
+            if prompt is not _latest_job.prompt:
+                _latest_job = Job(prompt, outputs)
+            return _latest_job
     return None
 
 
 def this_node() -> Planned | None:
     """The node whose `execute` or `fingerprint_inputs` is running. None for one that a loop made while running."""
     job = running_job()
-    return Planned(job.node, job.prompt) if job and job.node in job.prompt else None
+    if job is None:
+        return None
+    node = get_executing_context().node_id
+    return Planned(node, job.prompt) if node in job.prompt else None

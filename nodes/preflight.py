@@ -3,7 +3,7 @@
 ComfyUI drops each output that fails its validation, and runs the others. Our trackers are outputs too, so they would
 work for minutes toward a video that is never made. `refuse_whole` prevents that when Run is pressed. What is too slow
 for that moment, such as fetching a helper model, goes in a node's class method `check_first(node, host)`, and
-`check_job` calls all of those before the first of our nodes does any work.
+`start_node` calls all of those before the first of our nodes does any work.
 """
 
 import asyncio
@@ -12,22 +12,18 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import execution
+from comfy_execution.utils import get_executing_context
 
 from ..structvid_core.errors import InputError
 from ..structvid_core.host import Host
 from .canvas import show_problem
-from .plan import Planned, Prompt, nodes_of, running_job
+from .plan import Planned, nodes_of, running_job
 
 _TARGETS = "partial_execution_targets"
-_checked: list[Prompt] = []  # the latest job's
-
-
-def _is_ours(node: Planned) -> bool:
-    return node.kind.startswith("StructVid")
 
 
 def _ours_behind(outputs: list[Planned]) -> set[str]:
-    return {node.id for output in outputs for node in output.upstream() if _is_ours(node)}
+    return {node.id for output in outputs for node in output.upstream() if node.is_ours}
 
 
 def refuse_whole(request: dict[str, Any]) -> dict[str, Any]:
@@ -49,18 +45,20 @@ def refuse_whole(request: dict[str, Any]) -> dict[str, Any]:
     return request
 
 
-def check_job(host: Host) -> None:
-    """Call `check_first` of every node in the running job, once."""
+def start_node(host: Host) -> None:
+    """Note that the running node has begun. For the first of a job, call every node's `check_first`."""
     job = running_job()
-    if job is None or any(prompt is job.prompt for prompt in _checked):
+    if job is None:
         return
-    _checked[:] = [job.prompt]
-    for node in job.nodes():
-        if _is_ours(node) and hasattr(node.definition, "check_first"):
+    running = get_executing_context().node_id
+    is_first = not job.started
+    job.started.add(running)
+    for node in job.nodes() if is_first else []:
+        if node.is_ours and hasattr(node.definition, "check_first"):
             try:
                 node.definition.check_first(node, host)
             except InputError as error:
-                if node.id == job.node:
+                if node.id == running:
                     raise
                 show_problem(node.id, str(error))
                 raise InputError(f"The run did not start, because of {node.title}: {error}") from error

@@ -12,6 +12,10 @@ class NobodyFoundError(InputError):
     """The tracker saw nobody. For a dataset or a score, that is a result and no fault."""
 
 
+class DiskFullError(InputError):
+    """Nothing more can be saved, so work that would go on past one bad input stops at this."""
+
+
 def optional(module: str, *, feature: str, install: str) -> ModuleType:
     """Import a package that only `feature` needs; `install` is what follows `pip install`."""
     try:

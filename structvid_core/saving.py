@@ -11,7 +11,7 @@ from uuid import uuid4
 
 from filelock import FileLock
 
-from .errors import InputError
+from .errors import DiskFullError, InputError
 
 SCRATCH = ".partial-"  # begins the name of a folder in which something is being saved
 _LOCK = "lock"  # in a scratch folder: held for as long as its process lives
@@ -32,19 +32,21 @@ def check_output(path: Path, *, folder: bool = False, size: int = 0) -> None:
         with _scratch(place):
             pass
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise disk_full(path) from error
         raise InputError(f"{path} cannot be saved: {error.strerror}. Choose another place.") from error
     free = shutil.disk_usage(place).free
     if free < _FULL:
         raise disk_full(path)
     if free < size:
-        raise InputError(
+        raise DiskFullError(
             f"{path} needs {size / 1e9:.1f} GB, and its disk has {free / 1e9:.1f} GB free. "
             "Make room, or choose another disk."
         )
 
 
-def disk_full(path: Path) -> InputError:
-    return InputError(f"{path} cannot be saved, because the disk is full. Make room, or choose another disk.")
+def disk_full(path: Path) -> DiskFullError:
+    return DiskFullError(f"{path} cannot be saved, because the disk is full. Make room, or choose another disk.")
 
 
 def _nearest_existing(path: Path) -> Path:

@@ -17,6 +17,9 @@ export function* ourNodes(graph = app.rootGraph, holders = []) {
 
 export const nodeWithId = (id) => [...ourNodes()].find((found) => found.id === String(id))?.node;
 
+/** Under which `app.nodeOutputs` has what a node showed. */
+export const outputKey = (node) => (node.graph === app.rootGraph ? node.id : `${node.graph.id}:${node.id}`);
+
 /** Where an input comes from: `{node, slot, holders}`, or the `{value}` of a subgraph's widget, or nothing. */
 export function sourceOf(node, input, holders) {
   return follow(node.graph.getLink(input.link), node.graph, holders);

@@ -23,7 +23,7 @@ function folderRow([folder, files]) {
   const links = files.map(({ name, size, link }) =>
     element("a", { href: link, target: "_blank", rel: "noreferrer", textContent: `${name} (${inUnits(size)})` }),
   );
-  const shortened = folder.split(/[\\/]/).slice(-3).join("/");
+  const shortened = folder.replace(/^.*[\\/](?=models[\\/])/, "");
   return element(
     "div",
     { className: "structvid-folder" },

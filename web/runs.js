@@ -1,12 +1,15 @@
 // Keeps each node's report in step with the runs of the workflow, and with changes to it.
 import { api } from "../../scripts/api.js";
-import { nodeWithId, ourNodes, watch } from "./graph.js";
+import { app } from "../../scripts/app.js";
+import { nodeWithId, ourNodes, outputKey, watch } from "./graph.js";
 import { Report } from "./report.js";
 import { settingsOf } from "./settings.js";
 
 const reports = new WeakMap(); // by node
-const queued = new Map(); // prompt id -> node id -> its settings when Run was pressed
+const queued = new Map(); // by prompt id: the tab and each node's settings when Run was pressed
 let queueing = Promise.resolve(); // A short run may report before its id has come back.
+
+const currentTab = () => app.extensionManager.workflow.activeWorkflow;
 
 export const reportOf = (node) => reports.get(node);
 
@@ -46,15 +49,30 @@ function showProblem(id, message) {
 }
 
 async function follow(request) {
-  const settings = currentSettings();
+  const job = { settings: currentSettings(), tab: currentTab() };
   forEachReport((report) => report.problem && report.showProblem(""));
   try {
     const reply = await request;
-    queued.set(reply.prompt_id, settings);
+    queued.set(reply.prompt_id, job);
     showRefusals(reply.node_errors);
   } catch (error) {
     showRefusals(error.response?.node_errors);
   }
+}
+
+async function noteOutput({ detail }) {
+  await queueing;
+  const job = queued.get(detail.prompt_id);
+  const id = String(detail.display_node ?? detail.node);
+  if (!job?.settings.has(id) || !detail.output) return;
+  // ComfyUI keeps this very object through undo and a change of tab.
+  detail.output.structvid_settings = job.settings.get(id);
+  const node = job.tab === currentTab() && nodeWithId(id);
+  if (node && reportOf(node).output !== detail.output) {
+    // Newer frontends drop the outputs of a run that is quicker than their reply to Run.
+    app.nodeOutputs = { ...app.nodeOutputs, [outputKey(node)]: detail.output };
+  }
+  markOld();
 }
 
 async function finish({ detail }) {
@@ -71,20 +89,18 @@ export function followRuns() {
     queueing = follow(request);
     return request;
   };
-  api.addEventListener("executed", async ({ detail }) => {
+  api.addEventListener("executed", noteOutput);
+  api.addEventListener("execution_error", async ({ detail }) => {
     await queueing;
-    const settings = queued.get(detail.prompt_id)?.get(String(detail.display_node ?? detail.node));
-    // ComfyUI keeps this very object through undo and a change of tab.
-    if (settings && detail.output) detail.output.structvid_settings = settings;
-    if (settings) markOld();
-  });
-  api.addEventListener("execution_error", ({ detail }) => {
-    if (nodeWithId(detail.node_id)?.comfyClass === detail.node_type)
-      showProblem(detail.node_id, detail.exception_message);
+    const isThatNode = nodeWithId(detail.node_id)?.comfyClass === detail.node_type; // Another tab may be open by now.
+    if (isThatNode) showProblem(detail.node_id, detail.exception_message);
   });
   for (const end of ["execution_success", "execution_error", "execution_interrupted"])
     api.addEventListener(end, finish);
-  api.addEventListener("structvid.problem", ({ detail }) => showProblem(detail.node, detail.message));
+  api.addEventListener("structvid.problem", async ({ detail }) => {
+    await queueing;
+    showProblem(detail.node, detail.message);
+  });
   api.addEventListener("structvid.progress", ({ detail }) =>
     reportOf(nodeWithId(detail.node))?.showProgress(detail.picture),
   );

@@ -2,7 +2,7 @@
 import { api } from "../../scripts/api.js";
 import { app } from "../../scripts/app.js";
 import { CastEditor } from "./editor/editor.js";
-import { after, isOurs, ourNodes, widgetOf } from "./graph.js";
+import { after, isOurs, ourNodes, outputKey, widgetOf } from "./graph.js";
 import { ModelFiles } from "./model.js";
 import { followMode, showInputsOfMode } from "./modes.js";
 import { element } from "./panel.js";
@@ -22,9 +22,9 @@ function show(node, output) {
 
 /** Undo and a change of tab both build the nodes anew. */
 function restore(outputs) {
-  for (const { node, holders } of ourNodes()) {
-    const output = outputs[holders.length ? `${node.graph.id}:${node.id}` : node.id];
-    if (output) show(node, output);
+  for (const { node } of ourNodes()) {
+    const output = outputs[outputKey(node)];
+    if (output && output !== reportOf(node)?.output) show(node, output);
   }
   markOld();
 }

@@ -1,6 +1,5 @@
-"""SVD's VAE and CLIP model through ComfyUI's own loaders, against diffusers and transformers on the same weights."""
+"""SVD's VAE and CLIP model as ComfyUI runs them, against diffusers and transformers with the same files."""
 
-import re
 from dataclasses import replace
 
 import pytest
@@ -23,28 +22,9 @@ from structvid_core.size import Size
 from structvid_core.weights.checkpoint import save_model
 from structvid_core.weights.model import Model
 
-# From diffusers' names to those of the single-file SVD checkpoint.
-ORIGINAL = (
-    (r"mid_block\.resnets\.(\d)", lambda match: f"mid.block_{int(match[1]) + 1}"),
-    (r"mid_block\.attentions\.0\.(group_|to_)", "mid.attn_1."),
-    (r"attn_1\.out\.0", "attn_1.proj_out"),
-    (r"up_blocks\.(\d)", lambda match: f"up.{3 - int(match[1])}"),
-    (r"down_blocks", "down"),
-    (r"resnets", "block"),
-    (r"samplers\.0", "sample"),
-    (r"spatial_res_block\.|time_mixer\.", ""),
-    (r"temporal_res_block\.norm1", "time_stack.in_layers.0"),
-    (r"temporal_res_block\.conv1", "time_stack.in_layers.2"),
-    (r"temporal_res_block\.norm2", "time_stack.out_layers.0"),
-    (r"temporal_res_block\.conv2", "time_stack.out_layers.3"),
-    (r"conv_shortcut", "nin_shortcut"),
-    (r"conv_norm_out", "norm_out"),
-    (r"time_conv_out", "conv_out.time_mix_conv"),
-)
-
 
 def write_temporal_vae(folder):
-    """In both layouts. The original has no `quant_conv`, so diffusers' is the identity."""
+    """As SVD's repository has it."""
     from diffusers import AutoencoderKLTemporalDecoder
 
     with torch.device("meta"):
@@ -52,15 +32,7 @@ def write_temporal_vae(folder):
             down_block_types=["DownEncoderBlock2D"] * 4, block_out_channels=(128, 256, 512, 512), layers_per_block=2
         )
     vae.save_config(folder)
-    tensors, original = stock.synthetic(vae), {}
-    tensors |= {"quant_conv.weight": torch.eye(8)[..., None, None], "quant_conv.bias": torch.zeros(8)}
-    torch.save(tensors, folder / "diffusion_pytorch_model.bin")
-    for key, tensor in tensors.items():
-        for pattern, replacement in ORIGINAL:
-            key = re.sub(pattern, replacement, key)
-        if not key.startswith("quant_conv"):
-            original[key] = tensor[..., None, None] if tensor.ndim == 2 else tensor
-    torch.save(original, folder / "original.pt")
+    torch.save(stock.synthetic(vae), folder / "diffusion_pytorch_model.bin")
 
 
 def test_preprocessing(shared, model):
@@ -80,16 +52,15 @@ def test_preprocessing(shared, model):
     assert_matches(given[0] - 0.02 * noise, recorded["out.vae_input_before_noise"])
 
 
-def job(vae):
+def job(vae=None):
     graph = Graph()
     image = graph.add("LoadImage", image="svd.png")[0]
     cast = graph.add("StructVidLoadCast", file="svd.cast")[0]
     loaded = graph.add("StructVidLoadModel", model="svd-small.safetensors")[0]
+    connected = {"vae": graph.add("VAELoader", vae_name=vae)[0]} if vae else {}
     shot = graph.add(
         "StructVidMaskPoseConditioner", model=loaded, image=image, reference=cast, driving=cast,
-        vae=graph.add("VAELoader", vae_name=vae)[0],
-        clip_vision=graph.add("CLIPVisionLoader", clip_name="svd/pytorch_model.bin")[0],
-        width=64, height=128, every=1, framing="stretch",
+        width=64, height=128, every=1, framing="stretch", **connected,
     )  # fmt: skip
     graph.add("TestKeepShot", shot=shot[0], name="svd")
     take = graph.sampler(loaded, shot[0])
@@ -110,7 +81,7 @@ def test_the_node_path(comfy, shared, host):
     save_cast(comfy.base / "input/svd.cast", columns(5, 2, 96, 480))
     with pytest.raises(NodeError, match="needs SVD's VAE"):
         comfy.run(job("svd/diffusion_pytorch_model.bin")[0])
-    graph, latent, frames = job("svd/original.pt")
+    graph, latent, frames = job()
     shown = comfy.run(graph)
     comfy.post("/free", {"unload_models": True, "free_memory": True})
 

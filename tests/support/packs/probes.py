@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
 from runpy import run_path
+from types import SimpleNamespace
 from unittest import mock
 
 import comfy.model_management
@@ -150,6 +151,52 @@ class OnPretendGpu(Probe):
         return {"ui": {"report": [report]}}
 
 
+class ShareOnDevice:
+    """Hands a model on. From then on ComfyUI loads only a share of our networks, as it would on a small GPU."""
+
+    FUNCTION, CATEGORY, RETURN_TYPES = "run", "tests", ("STRUCTVID_MODEL",)
+
+    @classmethod
+    def INPUT_TYPES(cls):
+        return {"required": {"model": ("STRUCTVID_MODEL", {}), "share": ("FLOAT", {})}}
+
+    def run(self, model, share):
+        patcher = ours("nodes.host")._Patcher
+        load = patcher.partially_load
+
+        def load_share(self, device, _, **options):
+            return load(self, device, max(0.1, share * self.model_size() - self.loaded_size()), **options)
+
+        comfy.model_management.unload_all_models()
+        patcher.partially_load = load_share
+        return (model,)
+
+
+class VaeRoundTrip(Probe):
+    """Saves what the VAE that Load Model finds makes of a picture. `mode` is "", "tiled" or a flag of ComfyUI's."""
+
+    INPUTS = {"image": "IMAGE", "file": "STRING", "mode": "STRING"}  # noqa: RUF012
+
+    def run(self, image, file, mode):
+        encoders = ours("nodes.encoders")
+        with mock.patch.dict(vars(comfy.model_management.args), {mode: True}):
+            vae = encoders._load_vae(Path(file))
+        model = SimpleNamespace(codec=None, spec=SimpleNamespace(base="sd"))
+        calls = encoders.stock_encoders(model, vae, "not used", None)
+        latents = calls.encode(image)
+        if mode == "tiled":
+            decode = vae.first_stage_model.decode
+
+            def run_out_once(*_):
+                vae.first_stage_model.decode = decode
+                raise torch.OutOfMemoryError
+
+            vae.first_stage_model.decode = run_out_once
+        tensors = {"latents": latents.contiguous(), "pictures": calls.decode(latents).contiguous()}
+        save_file(tensors, Path(folder_paths.get_output_directory()) / "round_trip.safetensors")
+        return {"ui": {"dtype": [str(vae.vae_dtype)]}}
+
+
 WATCHED = []
 
 
@@ -171,4 +218,4 @@ class StillAlive(Probe):
         return {"ui": {"alive": [sum(part() is not None for part in WATCHED)]}}
 
 
-NODE_CLASS_MAPPINGS = {f"Test{node.__name__}": node for node in Probe.__subclasses__()}
+NODE_CLASS_MAPPINGS = {f"Test{node.__name__}": node for node in (*Probe.__subclasses__(), ShareOnDevice)}
