@@ -69,14 +69,6 @@ def match_footage(
     return Footage(cast, pictures, tuple(match.rows))
 
 
-def footage_of(cast: Cast, clip: Clip) -> Clip:
-    """The pictures of `match_footage`, for callers that have not moved to it."""
-    footage = match_footage(cast, clip, has_rate=False)
-    if len(footage.cast) != len(cast):
-        raise InputError("The clip is only a part of the cast's. Connect the footage that the cast was tracked on.")
-    return footage.clip
-
-
 def thinned_to(cast: Cast, every: int) -> Cast:
     """Every `every`th frame of the cast's source, however thinly it was tracked. Match it with its footage first."""
     step = cast.origin.step
