@@ -152,7 +152,7 @@ def _match_by_search(origin: Origin, prints: Tensor, clip: Clip) -> _Match:
     seen = fingerprints(clip.frames())
     probes = spread(len(prints), SEARCH_PROBES)
     unlike = distances(prints[probes], seen).numpy()
-    paces = {1.0, 1 / origin.step, max(clip.fps / origin.fps, 1 / origin.step)}
+    paces = {1.0, 1 / origin.step, clip.fps / origin.fps}
     tries = [_best_shift(origin, probes, unlike, pace) for pace in sorted(paces, key=lambda pace: abs(pace - 1))]
     limit = as_good_as(min(error for error, _ in tries))
     match = max((match for error, match in tries if error <= limit), key=lambda match: len(match.kept))

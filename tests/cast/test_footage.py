@@ -72,6 +72,16 @@ def test_another_clip_of_the_same_size_and_length_is_refused(shared):
         match_footage(nobody_in(first.at([0])), second.at([0]))
 
 
+def test_a_copy_at_a_lower_rate_is_paired_by_time(shared):
+    clip = held(shared / "clips" / "lab-pair" / "video.mp4", range(40))
+    slower = clip.at([round(frame * 60 / 24) for frame in range(16)], 24)
+    footage = match_footage(nobody_in(clip), slower)
+    assert footage.cast.fps == 60
+    assert len(footage.cast) >= 38
+    times = [frame / 60 for frame in footage.cast.origin.frames]
+    assert [row / 24 for row in footage.rows] == pytest.approx(times, abs=1 / 40)
+
+
 def test_a_regraded_copy_is_the_same_footage():
     graded = Clip.from_images((filmed(CAST) / 255) ** 1.4 * torch.tensor([0.9, 0.8, 0.7]), 60)
     assert match_footage(CAST, graded).rows == tuple(range(24))
