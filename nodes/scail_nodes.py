@@ -121,6 +121,34 @@ class _StockGenerator:
         latent.setdefault("noise_mask", torch.ones_like(samples[:, :1]))[:, :, -1] = 0
 
 
+@dataclass
+class _Progress:
+    """Shows on the node how far a job is, which may take hours."""
+
+    job: ScailJob
+    plan: list[Step]
+    redos: list[Step]  # the last of `plan`
+    node_id: str
+    host: ComfyHost
+    rendered: int = 0
+
+    def redone(self) -> str:
+        frames = sorted({frame for step in self.redos for frame in step.segment.frames})
+        if not frames:
+            return f"Nothing is redone, since this covers only {self.job.named(range(len(self.job.numbers)))}."
+        return f"Redone: {self.job.named(frames)}."
+
+    def announce(self, index: int, is_stored: bool) -> None:
+        step = self.plan[index]
+        if not is_stored:
+            if self.redos and step not in self.redos and not self.rendered:
+                self.host.say("No take is stored with this seed and these settings, so it is rendered before the redo.")
+            self.rendered += 1
+        self.host.tick(index, len(self.plan))
+        now = f"Segment {index + 1} of {len(self.plan)}: {self.job.named(step.segment.frames)}."
+        PromptServer.instance.send_progress_text("\n".join([*self.host.said, now]), self.node_id)
+
+
 class _Results:
     """The results that ComfyUI has cached. They are read from the store, which may lose them."""
 
@@ -194,8 +222,7 @@ class ScailSampler(io.ComfyNode):
                     max=321,
                     step=4,
                     advanced=True,
-                    tooltip=f"Frames made at once, as 4n+1. It was trained on {LENGTH}, which Cast To Wan's plan "
-                    "assumes. Fewer need less memory.",
+                    tooltip=f"Frames made at once, as 4n+1. It was trained on {LENGTH}; fewer need less memory.",
                 ),
                 io.Float.Input(
                     "pose_strength", default=1, min=0, max=10, step=0.01, advanced=True, tooltip="Of the clip's motion."
@@ -287,20 +314,18 @@ class ScailSampler(io.ComfyNode):
         if clip_vision_output is not None and job.staging and len(segments) > 1:
             host.say("CLIP vision sees one picture for all segments. Connect its loader to `clip_vision` instead.")
 
-        def announce(index: int) -> None:
-            host.tick(index, len(plan))
-            now = f"Segment {index + 1} of {len(plan)}: {job.named(plan[index].segment.frames)}."
-            PromptServer.instance.send_progress_text("\n".join([*host.said, now]), node_id)
-
         sources = recipe_of(cls.hidden.dynprompt, node_id, ["model", "vae", "positive", "negative", "clip_vision"])
         sampling = _Sampling(steps, cfg, sampler_name, scheduler)
         generator = _StockGenerator(
             model, vae, positive, negative, clip_vision, clip_vision_output, pose_strength, sampling, sources
         )
         rendering = Rendering(job, _store_for(get_executing_context().prompt_id), hold_colour)
-        rendered = rendering.run(plan, generator, announce)
+        progress = _Progress(job, plan, plan[len(segments) :], node_id, host)
+        if redo.strip():
+            host.say(progress.redone())
+        rendering.run(plan, generator, progress.announce)
         _results.cached.add(rendering)
-        _report(job, plan, rendered, seed, host)
+        host.say(f"Segments rendered: {progress.rendered}. Reused from {STORE}: {len(plan) - progress.rendered}.")
 
         clip = rendering.clip()
         frames = batch(clip.floats(), count, host) if FRAMES in wanted else None
@@ -311,15 +336,6 @@ class ScailSampler(io.ComfyNode):
 def _check_model(model: Any) -> None:
     if not hasattr(model.get_model_object("diffusion_model"), "patch_embedding_mask"):
         raise InputError("This model is not SCAIL-2, so it would ignore who is who. Load a SCAIL-2 checkpoint.")
-
-
-def _report(job: ScailJob, plan: list[Step], rendered: list[Step], seed: int, host: Host) -> None:
-    host.say(f"Segments rendered: {len(rendered)}. Reused from {STORE}: {len(plan) - len(rendered)}.")
-    redone = sorted({frame for step in plan if step.seed != seed for frame in step.segment.frames})
-    if redone:
-        host.say(f"Redone: {job.named(redone)}.")
-    if redone and any(step.seed == seed for step in rendered):
-        host.say("The take was not all stored with this seed and these settings, so more than that was rendered.")
 
 
 NODES = [ScailSampler]

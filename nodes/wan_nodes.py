@@ -20,6 +20,7 @@ from ..structvid_core.size import Size
 from ..structvid_core.spool import stacked
 from ..structvid_core.wan import control, plan
 from ..structvid_core.wan.scail import ScailJob, extra_views, framed_background, scail_job
+from ..structvid_core.wan.segments import LENGTH as SEGMENT
 from ..structvid_core.wan.segments import MOST_PEOPLE
 from ..structvid_core.wan.shot import STEP, WanShot, wan_camera, wan_length, wan_shot
 from .connected import connected_outputs
@@ -27,7 +28,7 @@ from .host import ComfyHost
 from .memory import check_memory
 from .modes import shown_when
 from .photo import photo
-from .plan import Planned
+from .plan import Planned, nodes_of, this_node
 from .preview_footage import cast_footage, preview_inputs
 from .sockets import CAMERA, CAST
 
@@ -161,9 +162,9 @@ class CastToWan(io.ComfyNode):
         parse_frames(node.value("trial") or "", FRAMES)
 
     @classmethod
-    def fingerprint_inputs(cls, **_: object) -> list[int]:
-        """Connecting another output has to run the node again."""
-        return connected_outputs(cls.hidden.unique_id, _BY_FRAME)
+    def fingerprint_inputs(cls, **_: object) -> tuple[list[int], int]:
+        """The node runs again when another output is connected, or the sampler would follow another plan."""
+        return connected_outputs(cls.hidden.unique_id, _BY_FRAME), _segment_length()
 
     @classmethod
     def execute(
@@ -187,11 +188,23 @@ class CastToWan(io.ComfyNode):
             staging=staging,
             background=None if background is None else framed_background(photo(background), shot),
         )
-        segments = job.segments()
+        segments = job.segments(_segment_length())
         for line in plan.describe(job, segments):
             host.say(line)
         outputs = _stock_outputs(job, start, length, connected_outputs(cls.hidden.unique_id, _BY_FRAME), host)
         return host.output(job, *outputs, preview=plan.pictures(job, segments))
+
+
+def _segment_length() -> int:
+    """That of the sampler which this node feeds, so that the plan on show is the one that is followed."""
+    node = this_node()
+    if node is None:
+        return SEGMENT
+    for other in nodes_of(node.prompt):
+        source = other.source("shot")
+        if source and source.id == node.id:
+            return int(other.value("segment") or SEGMENT)
+    return SEGMENT
 
 
 def _stock_outputs(job: ScailJob, start: int, length: int, wanted: list[int], host: ComfyHost) -> list[Any]:
@@ -203,7 +216,7 @@ def _stock_outputs(job: ScailJob, start: int, length: int, wanted: list[int], ho
         if start or length > 1:
             host.say("`start` and `length` only choose frames for the stock nodes. For a short render, set `trial`.")
         frames = []
-        seen = job.segments()[0].rows
+        seen = job.segments(_segment_length())[0].rows
     people = job.in_view(seen)
     if len(people) > MOST_PEOPLE:
         raise InputError(f"{len(people)} people are in these frames, but SCAIL-2 tells {MOST_PEOPLE} apart. {_FEWER}")

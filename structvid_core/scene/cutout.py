@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ..cast.cast import Cast
+from ..cast.keypoints import JOINTS
 from ..cast.masks import boxes
 from ..size import Size
 from .framing import Framing
@@ -51,7 +52,7 @@ def pasted(background: Tensor, cutouts: Sequence[Cutout], fps: float) -> tuple[T
     height, width, _ = background.shape
     canvas = background.float()
     masks = torch.zeros(len(cutouts), height, width, dtype=torch.bool)
-    keypoints = []
+    keypoints = torch.zeros(len(cutouts), JOINTS, 3)
     for index, cutout in sorted(enumerate(cutouts), key=lambda pair: pair[1].top + pair[1].size.height):
         rows, own_rows = _overlap(cutout.top, cutout.size.height, height)
         columns, own_columns = _overlap(cutout.left, cutout.size.width, width)
@@ -59,11 +60,10 @@ def pasted(background: Tensor, cutouts: Sequence[Cutout], fps: float) -> tuple[T
         canvas[rows, columns].lerp_(cutout.pixels[own_rows, own_columns].float(), alpha[..., None])
         masks[:, rows, columns] &= alpha < 0.5
         masks[index, rows, columns] = alpha >= 0.5
-    for cutout in cutouts:
         seen = cutout.keypoints[:, 2:] > 0
-        keypoints.append((cutout.keypoints + torch.tensor([cutout.left, cutout.top, 0])) * seen)
+        keypoints[index] = (cutout.keypoints + torch.tensor([cutout.left, cutout.top, 0])) * seen
     people = [cutout.person for cutout in cutouts]
-    return canvas.round().byte(), Cast.from_masks(masks[None], fps, torch.stack(keypoints)[None], people)
+    return canvas.round().byte(), Cast.from_masks(masks[None], fps, keypoints[None], people)
 
 
 def _overlap(start: int, length: int, side: int) -> tuple[slice, slice]:

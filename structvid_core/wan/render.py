@@ -74,22 +74,19 @@ class Rendering:
         self.frames: dict[int, StoredFrame] = {}
 
     def run(
-        self, steps: Sequence[Step], generator: Generator, announce: Callable[[int], None] = lambda index: None
-    ) -> list[Step]:
-        """Returns the steps that the store did not have. `announce` is told of each step as it begins."""
+        self, steps: Sequence[Step], generator: Generator, announce: Callable[[int, bool], None] = lambda *_: None
+    ) -> None:
+        """Before each step, `announce` is told its index and whether the store has it."""
         size = self.job.shot.size
-        rendered = []
         for index, step in enumerate(steps):
-            announce(index)
             frames = step.segment.frames
             key, make = self._prepared(step, generator)
             stored = self.store.find(key, len(frames), size)
+            announce(index, stored is not None)
             if stored is None:
                 self.store.make_room(stored_bytes(sum(len(later.segment.frames) for later in steps[index:]), size))
                 stored = self.store.add(key, make())
-                rendered.append(step)
             self.frames.update(zip(frames, stored, strict=True))
-        return rendered
 
     def clip(self) -> Clip:
         """The result at 16 bits, read from the store when it is asked for, with the clip's rate and sound."""

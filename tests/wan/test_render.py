@@ -116,6 +116,16 @@ def test_frames_with_nobody_to_replace_are_the_clips_own(store):
     torch.testing.assert_close(frames[:20], filmed(driving)[:20] / 255)
 
 
+def test_an_empty_scene_is_animated_from_the_photo_with_nobody_in_it(store):
+    job = job_of(PAIR, boxes(*[[None, None]] * 17, *[[48, 144]] * 12))
+    generator = StandIn(noise)
+    render(job, generator, store)
+    empty, _ = generator.shown
+    assert (empty.references == WALL).all() and (empty.reference_masks == 255).all() and not empty.masks.any()
+    assert "Frames 0-16: nobody; people 1 and 2 taken out of the photo." in plan.describe(job, job.segments())
+    assert len(plan.pictures(job, job.segments())) == 2
+
+
 def test_eight_people_are_refused_at_once_and_taken_in_turn(store):
     eight = boxes(list(range(12, 192, 24)))
     with pytest.raises(InputError, match=r"8 people with roles are in view on frame 0.*Close Up"):

@@ -76,6 +76,7 @@ def test_every_pass_agrees_with_the_roles(scail, mode):
     for seen in passes:
         assert all(looks(seen, mask) == colour + 1 for colour, mask in characters(seen).items())
     assert len(graph.frames()) == 38
+    assert graph.said(graph.plan).splitlines()[0] == graph.said(graph.scail).splitlines()[0]
     assert "3 people share a pass of 1 step. Users report" in graph.said(graph.scail)
 
 
@@ -156,7 +157,10 @@ def test_a_redo_is_one_pass_pinned_at_both_ends_and_leaves_the_rest(scail):
     (seen,) = graph.run()
     assert seen["pinned"].tolist() == [1, 1, 0, 0, 1]
     assert [index for index, frame in enumerate(graph.frames()) if not frame.equal(before[index])] == [*range(18, 25)]
-    assert "Redone: frames 18-24." in graph.said(graph.scail)
+    assert "Redone: frames 18-24.\nSegments rendered: 1." in graph.said(graph.scail)
+    graph.set(graph.scail, seed=7)
+    graph.run()
+    assert "No take is stored with this seed" in graph.said(graph.scail)
 
 
 def test_no_change_reuses_a_stale_segment(scail):
