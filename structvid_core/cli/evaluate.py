@@ -18,7 +18,7 @@ from ..metrics.identity import following_looks
 from ..metrics.pairs import PAPER, Protocol, Side, open_pair, paired, videos_in
 from ..metrics.scorecard import NAMES, OF_BOTH_CASTS, OF_PEOPLE, POSE, Scorecard
 from ..perceive.pose.estimate import add_poses
-from ..saving import atomic, unused
+from ..saving import atomic, check_output, unused
 from .flags import positive
 from .track import cast_for, tracking_arguments
 
@@ -51,9 +51,9 @@ def run(args: argparse.Namespace) -> None:
     pairs = paired(args.generated, args.truth)
     for files in pairs.values():  # A mismatch in the last pair should not cost the hours before it.
         for side in open_pair(*files, protocol):
-            side.stored_cast()
+            side.check_stored_cast()
     if args.json:
-        args.json.parent.mkdir(parents=True, exist_ok=True)
+        check_output(args.json)
     card = Scorecard(args.metrics, TorchHost(args.device))
     for name, files in pairs.items():
         generated, truth = open_pair(*files, protocol)
@@ -96,7 +96,8 @@ def _tracked(clip: Clip, args: argparse.Namespace, host: Host) -> Cast:
 def _prepare(truth: Path, out: Path, protocol: Protocol) -> None:
     with atomic(out) as folder:
         for name, path in videos_in(truth).items():
-            whole, place = open_clip(path), folder / (name or path.stem)
+            whole = open_clip(path)
+            place = folder / (name or path.stem)
             clip = whole.at(protocol.rows(path, len(whole)), whole.fps / protocol.every)
             write_image(place / "reference.png", clip.frame(len(clip) // 2))
             write_video(place / "driving.mp4", clip.frames(), clip.fps)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+from einops import rearrange
 from torch import Tensor, nn
 
 from ..errors import InputError
@@ -10,12 +11,17 @@ from .image import torchmetrics
 from .networks import Embed, square
 
 
+def check_installed() -> None:
+    torchmetrics("image.fid")
+
+
 class Frechet:
     """Keeps only running sums, so any number of videos takes the same memory."""
 
     def __init__(self, embed: Embed, frames: int = 1) -> None:
         """`frames` is how many in a row make one sample."""
-        self._embed, self._frames = embed, frames
+        self._embed = embed
+        self._frames = frames
         self._build = torchmetrics("image.fid").FrechetInceptionDistance
         self._sums: Any = None
         self._waiting: list[Tensor] = []
@@ -23,7 +29,7 @@ class Frechet:
 
     def add(self, pair: Tensor) -> None:
         """The next generated and true frame, as uint8 `[2,H,W,3]`."""
-        planes = pair.permute(0, 3, 1, 2)
+        planes = rearrange(pair, "side H W C -> side C H W")
         self._waiting.append(planes if self._frames == 1 else square(planes))
         if len(self._waiting) == self._frames:
             for side, real in enumerate((False, True)):

@@ -3,6 +3,7 @@
 import math
 from types import ModuleType
 
+from einops import rearrange
 from torch import Tensor
 
 from ..errors import optional
@@ -27,6 +28,7 @@ def psnr(a: Tensor, b: Tensor, mask: Tensor | None = None) -> float:
 
 def ssim_map(a: Tensor, b: Tensor) -> Tensor:
     """`[H,W]` for two pictures `[H,W,3]`, with an 11-pixel Gaussian window. Its mean is their SSIM."""
-    planes = (_unit(pixels).permute(2, 0, 1)[None] for pixels in (a, b))
+    planes = (rearrange(_unit(pixels), "H W C -> 1 C H W") for pixels in (a, b))
     measure = torchmetrics("functional.image").structural_similarity_index_measure
-    return measure(*planes, data_range=1.0, return_full_image=True)[1][0].mean(0)
+    _, by_channel = measure(*planes, data_range=1.0, return_full_image=True)
+    return by_channel[0].mean(0)

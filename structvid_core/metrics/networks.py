@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from einops import rearrange
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -29,7 +30,8 @@ def load_lpips(host: Host) -> Callable[[Tensor, Tensor], float]:
         if min(a.shape[:2]) < SMALLEST_LPIPS:
             raise InputError(f"LPIPS needs frames of at least {SMALLEST_LPIPS} pixels a side.")
         host.load(model)
-        return model(*(pixels.to(host.device).permute(2, 0, 1)[None] / 127.5 - 1 for pixels in (a, b))).item()
+        pair = rearrange([a, b], "side H W C -> side 1 C H W").to(host.device) / 127.5 - 1
+        return model(*pair).item()
 
     return distance
 
@@ -57,7 +59,7 @@ def load_i3d(host: Host) -> Embed:
         model = torch.jit.load(host.find(I3D) / I3D.files[0], map_location="cpu").eval()
 
     def embed(frames: Tensor) -> Tensor:
-        video = (square(frames) / 127.5 - 1).transpose(0, 1)[None].contiguous()
+        video = rearrange(square(frames) / 127.5 - 1, "F C H W -> 1 C F H W").contiguous()
         return model(video, rescale=False, resize=False, return_features=True)
 
     return _on(host, model, embed)

@@ -46,7 +46,10 @@ class Side:
         chosen = self.whole.at(self.rows, self.whole.fps / self.rows.step)
         if self.framing.source == self.framing.target:
             return chosen
-        return Clip(self.framing.target, chosen.fps, len(chosen), lambda r: map(self.framing.image, chosen.frames(r)))
+        return chosen.mapped(self.framing.image, self.framing.target)
+
+    def check_stored_cast(self) -> None:
+        self.stored_cast()
 
     def stored_cast(self) -> Cast | None:
         """The cast in a file of the same name beside the video."""
@@ -73,9 +76,11 @@ def videos_in(path: Path) -> dict[str, Path]:
 
 
 def paired(generated: Path, truth: Path) -> dict[str, tuple[Path, Path]]:
-    made, true = videos_in(generated), videos_in(truth)
+    made = videos_in(generated)
+    true = videos_in(truth)
     if len(made) == len(true) == 1:
-        [one], [other] = made.values(), true.values()
+        (one,) = made.values()
+        (other,) = true.values()
         return {one.stem: (one, other)}
     for videos, others, folder in ((made, true, truth), (true, made, generated)):
         if lone := [path for name, path in videos.items() if name not in others]:
@@ -84,7 +89,8 @@ def paired(generated: Path, truth: Path) -> dict[str, tuple[Path, Path]]:
 
 
 def open_pair(generated: Path, truth: Path, protocol: Protocol) -> tuple[Side, Side]:
-    made, true = open_clip(generated), open_clip(truth)
+    made = open_clip(generated)
+    true = open_clip(truth)
     rows = protocol.rows(truth, len(true))
     if len(made) not in (len(true), len(true.every(protocol.every)), len(rows)):
         taken = "" if len(rows) == len(true) else f", of which {len(rows)} are scored"

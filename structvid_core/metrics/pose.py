@@ -28,7 +28,8 @@ def partners(generated: Cast, iou: Tensor) -> Tensor:
 
 def _compare(truth: Cast, keypoints: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Per joint `[F,N,17]`: the distance, whether it is seen in the truth, and whether in both."""
-    true, made = truth.keypoints[:, :, COCO_JOINTS], keypoints[:, :, COCO_JOINTS]
+    true = truth.keypoints[:, :, COCO_JOINTS]
+    made = keypoints[:, :, COCO_JOINTS]
     seen = true[..., 2] > SEEN
     return (true[..., :2] - made[..., :2]).norm(dim=-1), seen, seen & (made[..., 2] > SEEN)
 
@@ -49,5 +50,8 @@ def keypoint_similarities(truth: Cast, keypoints: Tensor) -> Tensor:
 
 def skeleton_similarities(truth: Cast, generated: Cast) -> Tensor:
     """PoseSSIM, one for each frame: the SSIM between the two pictures of everyone's skeleton."""
-    drawn = ((draw_skeletons(pose, cast.size, cast.size) for pose in cast.keypoints) for cast in (truth, generated))
-    return torch.tensor([ssim_map(a, b).mean() for a, b in zip(*drawn, strict=True)])
+
+    def drawn(cast: Cast, frame: int) -> Tensor:
+        return draw_skeletons(cast.keypoints[frame], cast.size, cast.size)
+
+    return torch.tensor([ssim_map(drawn(truth, frame), drawn(generated, frame)).mean() for frame in range(len(truth))])

@@ -14,7 +14,7 @@ from ..errors import InputError
 from ..host import Host
 from ..media.clip import Clip
 from . import networks, pose, tracking
-from .frechet import Frechet
+from .frechet import Frechet, check_installed
 from .image import psnr, ssim_map, torchmetrics
 
 VERSION = 1
@@ -29,7 +29,8 @@ FVD_FRAMES = 16
 
 class Scorecard:
     def __init__(self, names: Collection[str], host: Host) -> None:
-        self.names, self.host = [name for name in NAMES if name in names], host
+        self.names = [name for name in NAMES if name in names]
+        self.host = host
         self.unavailable: dict[str, str] = {}
         self._videos: dict[str, dict[str, float]] = {}
         self._totals: dict[str, Tensor] = defaultdict(lambda: torch.zeros(2, dtype=torch.float64))  # sum and count
@@ -67,7 +68,7 @@ class Scorecard:
         self._tracks = tracking.TrackScores()
 
     def _load_frechet(self, name: str, load: Callable[[Host], networks.Embed], frames: int) -> None:
-        torchmetrics("image.fid")  # Without it the download would be wasted.
+        check_installed()  # Without it the download would be wasted.
         embed = load(self.host)
         self._frechet |= {key: Frechet(embed, frames) for key in (name, name + INSIDE) if self.wants(key)}
 
@@ -77,7 +78,7 @@ class Scorecard:
         values: dict[str, Any] = defaultdict(list)
         for frame, both in enumerate(zip(generated.frames(), truth.frames(), strict=True)):
             inside = None if true is None else true.unpacked(frame).any(0)
-            for name, value in self._frame(torch.stack(both), inside if inside is not None and inside.any() else None):
+            for name, value in self._frame(torch.stack(both), inside):
                 values[name].append(value)
             self.host.tick(frame + 1, len(truth))
         for distance in self._frechet.values():
@@ -86,7 +87,8 @@ class Scorecard:
         if made is not None and true is not None and true.ids:
             iou = tracking.overlaps(true, made)
             values |= self._poses(made, true, iou)
-            scores |= self._tracks.add(true, made, iou) if self.wants(*tracking.NAMES) else {}
+            if self.wants(*tracking.NAMES):
+                scores |= self._tracks.add(true, made, iou)
         for name, series in values.items():
             if len(series):
                 total = torch.tensor([torch.as_tensor(series).double().sum(), len(series)], dtype=torch.float64)
@@ -95,7 +97,10 @@ class Scorecard:
 
     def _frame(self, pair: Tensor, inside: Tensor | None) -> Iterator[tuple[str, float]]:
         similarity = ssim_map(*pair.to(self.host.device)).cpu() if self.wants("ssim", "ssim" + INSIDE) else None
-        for suffix, mask in {"": None, **({} if inside is None else {INSIDE: inside})}.items():
+        regions: dict[str, Tensor | None] = {"": None}  # by the suffix of their scores' names
+        if inside is not None and inside.any():
+            regions[INSIDE] = inside
+        for suffix, mask in regions.items():
             yield "psnr" + suffix, psnr(pair[0], pair[1], mask)
             if similarity is not None:
                 yield "ssim" + suffix, (similarity if mask is None else similarity[mask]).mean().item()
@@ -112,12 +117,15 @@ class Scorecard:
             return {}
         keypoints = pose.partners(made, iou)
         values = {"mpjpe2d": pose.joint_errors(true, keypoints), "oks": pose.keypoint_similarities(true, keypoints)}
-        return values | ({"posessim": pose.skeleton_similarities(true, made)} if self.wants("posessim") else {})
+        if self.wants("posessim"):
+            values["posessim"] = pose.skeleton_similarities(true, made)
+        return values
 
     def result(self) -> dict[str, Any]:
         """Ready for JSON: every score by name, None where `unavailable` gives the reason, then each video's own."""
         scores = {name: float(total / count) for name, (total, count) in self._totals.items()}
-        scores |= self._tracks.compute() if self.wants(*tracking.NAMES) else {}
+        if self.wants(*tracking.NAMES):
+            scores |= self._tracks.compute()
         for name, distance in self._frechet.items():
             if self.wants(name):
                 with self.attempt(name):

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 
 import torch
+from einops import rearrange
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -35,6 +36,7 @@ class NormalBae:
         size = Size(*(STEP * round(side * SHORT_SIDE / min(clip.size) / STEP) for side in clip.size))
         for done, picture in enumerate(clip.frames(), 1):
             finest = self._model(network_input(picture, size, self._host.device))[0][-1][:, :3]
-            normals = F.interpolate(finest, picture.shape[:2], mode="bilinear", antialias=True)[0].movedim(0, -1).cpu()
+            planes = F.interpolate(finest, picture.shape[:2], mode="bilinear", antialias=True)
+            normals = rearrange(planes, "1 C H W -> H W C").cpu()
             self._host.tick(done, len(clip))
             yield F.normalize(normals * torch.tensor([-1, 1, 1]), dim=-1)  # Its x points left.

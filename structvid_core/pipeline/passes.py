@@ -22,7 +22,7 @@ from ..perceive.normals import box_mean, normals_without_halo
 from ..scene.framing import Framing
 from ..scene.maps import picture_depth, picture_normals
 from ..size import Size, same_shape
-from ..spool import Spool, stacked  # noqa: F401
+from ..spool import Spool
 from .take import Take
 
 LEVELS = 2**16 - 1  # of the colour that is kept between decoding and writing

@@ -12,12 +12,12 @@ from support.swaps import swapped
 
 from structvid_core.cast.files import save_cast
 from structvid_core.cli import main
-from structvid_core.errors import InputError
+from structvid_core.errors import InputError, NobodyFoundError
 from structvid_core.host import Download
 from structvid_core.media.encode import write_video
 from structvid_core.media.video import open_clip
 from structvid_core.metrics import networks
-from structvid_core.metrics.scorecard import NAMES
+from structvid_core.metrics.scorecard import NAMES, Scorecard
 
 
 @pytest.fixture(autouse=True)
@@ -87,7 +87,10 @@ def test_psnr_needs_no_extra_and_no_network(videos, tmp_path, monkeypatch):
 
 
 def test_a_video_with_nobody_in_it_scores_nothing(videos, tmp_path, monkeypatch):
-    monkeypatch.setattr("structvid_core.perceive.tracker.track._find_everyone", lambda *_: [])
+    def nobody(*_):
+        raise NobodyFoundError
+
+    monkeypatch.setattr("structvid_core.cli.evaluate.cast_for", nobody)
     scores = evaluate(tmp_path, videos / "uncast.mp4", videos / "truth.mp4", "--metrics", "hota,oks,mpjpe2d")
     assert (scores["hota"], scores["oks"], scores["mpjpe2d"]) == (0, 0, None)
 
@@ -98,8 +101,8 @@ class StandInI3D(torch.nn.Module):
         return video.mean((2, 3, 4))
 
 
-@pytest.mark.filterwarnings("ignore:.*torch.jit")
-def test_the_learned_scores_on_stand_in_networks(videos, tmp_path, monkeypatch):
+@pytest.fixture
+def stand_in_networks(tmp_path, monkeypatch):
     from transformers import CLIPVisionConfig, CLIPVisionModelWithProjection
 
     torch.manual_seed(0)
@@ -109,6 +112,19 @@ def test_the_learned_scores_on_stand_in_networks(videos, tmp_path, monkeypatch):
     monkeypatch.setattr(Download, "fetch", lambda download: tmp_path / "nets")
     alexnet = torchvision.models.alexnet
     monkeypatch.setattr(torchvision.models, "alexnet", lambda weights: alexnet())
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_scores_on_a_second_device(videos, stand_in_networks, gpu_host):
+    made, truth = (open_clip(videos / name).at([20, 21]) for name in ("swap.mp4", "truth.mp4"))
+    card = Scorecard(["psnr", "ssim", "lpips", "c-fid"], gpu_host)
+    card.add("a", made, truth, None, None)
+    result = card.result()
+    assert not result["unavailable"] and 0 < result["ssim"] < 1 and result["lpips"] > 0 and result["c-fid"] > 0
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_the_learned_scores_on_stand_in_networks(videos, tmp_path, stand_in_networks):
     names = ["lpips", "c-fid", "fvd", "fvd_people"]
     same, swap = (
         evaluate(tmp_path, videos / name, videos / "truth.mp4", "--metrics", ",".join(names))
