@@ -11,11 +11,12 @@ from torch import Tensor, nn
 
 from ..camera.path import CameraPath
 from ..cast.cast import Cast
-from ..diffusion.interface import Backbone, Control, Level, Run, Spec
+from ..diffusion.interface import Backbone, Control, Level, Run, Spec, Tags
 from ..diffusion.solvers import velocity_to
+from ..nn.attention import key_tag, query_tag
 from ..nn.blocks import Remembered, Resnet, Tap, Transformer
 from ..nn.guides import CameraEncoder, IdentityEmbeddings, PoseGuider, WaveCameraEncoder
-from ..nn.temporal import MotionModule
+from ..nn.temporal import MotionModule, frame_positions
 from ..nn.unet import Context, Plan, UNet
 from ..scene.shot import Shot
 from . import inputs
@@ -46,6 +47,7 @@ class StructuralConfig:
 
 class Memory(NamedTuple):
     layers: dict[nn.Module, Remembered]
+    positions: list[Tensor]  # by level, for as many frames as a window can have
     run: Run
 
 
@@ -105,16 +107,26 @@ class Structural(Backbone):
         """Blank drops the reference and its embedding, and keeps pose, camera and identities."""
         embedding = inputs.embeddings(shots, run)
         attentions = self.denoiser.attentions()
+        positions = [frame_positions(run.window or len(shots[0]), width, embedding) for width in self.config.widths]
         if blank:
-            return Memory({layer: layer.remember(torch.zeros_like(embedding)) for _, _, layer in attentions}, run)
+            nothing = torch.zeros_like(embedding)
+            return Memory({layer: layer.remember(nothing) for _, _, layer in attentions}, positions, run)
         covered = inputs.coverage([inputs.characters_in_order(shot) for shot in shots], [0], self.spec, run)
-        tags = inputs.tags_by_level(covered, shots, len(self.config.widths), run)
+        tags = self._tags(covered, shots, run)
         banks = self._banks(shots, embedding, self._reference_control(shots, covered, run))
         remembered = {}
         for name, level, layer in attentions:
             bank = banks[re.sub(r"\w+\.up\.", "rgb.up.", name)]  # The reference net has only RGB's way out.
             remembered[layer] = layer.remember(embedding, bank, tags[level] if tags else None)
-        return Memory(remembered, run)
+        return Memory(remembered, positions, run)
+
+    def _tags(self, covered: Tensor, shots: Sequence[Shot], run: Run) -> tuple[Tags, ...]:
+        """Binding's, made ready for each level's heads."""
+        ready = []
+        for level, tags in enumerate(inputs.tags_by_level(covered, shots, len(self.config.widths), run)):
+            head_width = self.config.widths[level] // self.config.heads[level]
+            ready.append(Tags(query_tag(tags.query, head_width), key_tag(tags.key, head_width)))
+        return tuple(ready)
 
     def _reference_control(self, shots: Sequence[Shot], covered: Tensor, run: Run) -> Tensor:
         """What is added to the reference UNet's first activations. It broadcasts to `[B,M,1,h,w,C]`."""
@@ -139,7 +151,7 @@ class Structural(Backbone):
         context = Context(net.embed_time(torch.zeros(1), z), remembered, bank=bank)
         x, skips = net.trunk(z, control, context)
         if self.config.attends[0]:
-            net.pathways["rgb"].up.up(x, context, skips[0])
+            net.pathways["rgb"].up.ascend(x, context, skips[0])
         return {name: bank[layer] for name, _, layer in attentions}
 
     def _pose_and_camera(
@@ -160,12 +172,13 @@ class Structural(Backbone):
         if self.spec.slots:
             by_slot = inputs.by_slot(covered, shots, self.spec.slots).to(run.dtype)
             features = features + self.identity(by_slot, reference=False)
-        return Control(features, inputs.tags_by_level(covered, shots, len(self.config.widths), run))
+        return Control(features, self._tags(covered, shots, run))
 
     def velocity(self, z: Tensor, level: Level, memory: Memory, control: Control) -> Tensor:
         cells = rearrange(z.to(memory.run.dtype), "b m f c h w -> b m f h w c").contiguous()
         time = self.denoiser.embed_time(level.time, cells)
-        context = Context(time, memory.layers, control.tags, recompute=memory.run.recompute)
+        positions = [table[: z.shape[2]] for table in memory.positions]
+        context = Context(time, memory.layers, control.tags, positions, recompute=memory.run.recompute)
         features = control.features.expand(-1, len(self.spec.modalities), -1, -1, -1, -1)
         out = rearrange(self.denoiser(cells, features, context), "b m f h w c -> b m f c h w")
         return velocity_to(-out, z, level) if self.config.predicts_clean else out

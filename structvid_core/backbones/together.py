@@ -108,7 +108,8 @@ class Together(Backbone):
             embedding = torch.zeros_like(embedding)
             reference = torch.zeros_like(reference)
         faces = None if blank else self.faces(shots, embedding, run)
-        layers = {layer: layer.remember(embedding, faces) for _, _, layer in self.denoiser.attentions()}
+        frames = run.window or len(shots[0])
+        layers = {layer: layer.remember(embedding, faces, frames) for _, _, layer in self.denoiser.attentions()}
         time_ids = sinusoid(torch.tensor(TIME_IDS, device=run.device), self.config.time_id).to(run.dtype)
         added = self.add_embedding(rearrange(time_ids, "ids c -> 1 (ids c)"))
         plate = without_people(reference, self._origins(shots, run)) if self.config.plate else None

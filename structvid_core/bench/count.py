@@ -10,7 +10,6 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 from torch.utils.flop_counter import FlopCounterMode
 
-from ..diffusion.interface import Run
 from ..diffusion.sample import working_bytes
 from ..placement import weight_bytes
 from .jobs import Job
@@ -56,7 +55,8 @@ def _product_flops(total: torch.Size, left: torch.Size, right: torch.Size, **_: 
 
 
 def cost_of(work: Callable[[], object]) -> Cost:
-    in_place = {torch.ops.aten.addmm_: _product_flops}  # which torch's counter does not know
+    aten = torch.ops.aten
+    in_place = dict.fromkeys([aten.addmm_, aten.baddbmm_], _product_flops)  # which torch's counter does not know
     with FlopCounterMode(display=False, custom_mapping=in_place) as products, counting_traffic() as traffic:
         work()
     return Cost(products.get_total_flops() + traffic.attention_flops, traffic)
@@ -69,7 +69,7 @@ def count_ours(job: Job) -> dict[str, float]:
     shot = job.shot(backbone)
     with _Memory() as memory:
         with counting_traffic():  # for its fused attention
-            step = job.prepared_step(backbone, shot, Run(META, torch.float16, job.sampling.binding))
+            step = job.prepared_step(backbone, shot, META, torch.float16)
         cost = cost_of(step)
     return {
         "windows": len(job.sampling.windows(job.frames, backbone.spec)),

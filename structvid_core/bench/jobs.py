@@ -62,12 +62,15 @@ class Job:
     def window(self, backbone: Backbone) -> int:
         return min(self.frames, backbone.spec.window)
 
-    def prepared_step(self, backbone: Backbone, shot: Shot, run: Run) -> Callable[[], object]:
+    def prepared_step(
+        self, backbone: Backbone, shot: Shot, device: torch.device, dtype: torch.dtype
+    ) -> Callable[[], object]:
         """One guided step on the first window, with all that is computed once already done."""
         spec = backbone.spec
         window = self.sampling.windows(self.frames, spec)[0]
         level = self.sampling.schedule(spec)[0].level
-        z = torch.randn(1, 1, self.frames, *shot.latents.shape[1:], device=run.device)
+        z = torch.randn(1, 1, self.frames, *shot.latents.shape[1:], device=device)
+        run = Run(device, dtype, self.sampling.binding, window=len(window.frames))
         denoiser = Denoiser(backbone, [shot], run, spec.guidance)
         denoiser.control(window, only_one=True)
         return partial(denoiser.velocity, z, level, [window])

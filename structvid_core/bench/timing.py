@@ -8,7 +8,6 @@ from functools import partial
 import torch
 
 from ..compiling import compiled_layers, has_compiler
-from ..diffusion.interface import Run
 from ..diffusion.sample import Sampling, sample, working_bytes
 from ..host import Host
 from .count import GIB
@@ -62,7 +61,7 @@ def time_ours(job: Job, host: Host) -> Figures:
     def step_seconds(compiled: bool) -> float:
         working = working_bytes(backbone, [shot], job.window(backbone), host.dtype)
         host.load(*backbone.children(), working_bytes=working, streamable=True)
-        step = job.prepared_step(backbone, shot, Run(host.device, host.dtype, job.sampling.binding))
+        step = job.prepared_step(backbone, shot, host.device, host.dtype)
         fully_loaded = host.load(*backbone.stepping(), working_bytes=working, streamable=True)
         with compiled_layers(compiled and fully_loaded, host.say):
             return seconds(step, host.device)

@@ -62,15 +62,19 @@ class _LibraryKernels(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func is functional.scaled_dot_product_attention:
-            query, key = args[:2]
-            self.traffic.attention_flops += 4 * query.numel() * key.shape[-2]
-            return _fresh(query.transpose(1, 2)).transpose(1, 2)
+            return self._attention(*args[:3])
         if func is functional.group_norm:
             return self._norm("group_norm", args[0], passes=3)
         if func is functional.layer_norm:
             return self._norm("layer_norm", args[0], passes=2)
         out = func(*args, **kwargs or {})
         return self._convolution(out, *args[:3]) if func in _CONVOLUTIONS else out
+
+    def _attention(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        batch, heads, length, _ = query.shape
+        scores = batch * heads * length * key.shape[-2]
+        self.traffic.attention_flops += 2 * scores * (key.shape[-1] + value.shape[-1])
+        return query.new_empty(batch, length, heads, value.shape[-1]).transpose(1, 2)
 
     def _norm(self, name: str, x: Tensor, passes: int) -> Tensor:
         if not x.is_contiguous():

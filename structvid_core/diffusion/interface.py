@@ -96,6 +96,7 @@ class Run:
     dtype: torch.dtype = torch.float32
     binding: Binding = UNBOUND
     recompute: bool = False  # gradient checkpointing
+    window: int | None = None  # the most frames that a pass is given, if that is fewer than the shot has
 
 
 @dataclass(frozen=True, eq=False)

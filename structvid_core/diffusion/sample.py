@@ -136,7 +136,8 @@ def sample(
         return host.load(*networks, working_bytes=working_bytes(backbone, shots, length, host.dtype), streamable=True)
 
     load(list(backbone.children()))
-    denoiser = Denoiser(backbone, shots, Run(host.device, host.dtype, sampling.binding), sampling.guidance_for(spec))
+    run = Run(host.device, host.dtype, sampling.binding, window=length)
+    denoiser = Denoiser(backbone, shots, run, sampling.guidance_for(spec))
     progress = _Progress(host, len(steps), len(cuts))
     passes = progress.total * (1 if denoiser.blank is None else 2)
     work = passes * _activations(backbone, shots, length) * shots[0].latents.shape[0] * backbone.config.widths[0]

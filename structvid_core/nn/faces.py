@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 import torch
+from einops import rearrange, repeat
 from torch import Tensor, nn
-from torch.nn import functional
 
-from .attention import attend
+from .attention import attend, key_tag, tagged
+from .folded import add_linear
 
 TOKENS = 4  # per person
 HEAD = 64  # channels of a FacePerceiver head
@@ -32,8 +33,9 @@ class FacePerceiver(nn.Module):
     def forward(self, tokens: Tensor, image: Tensor) -> Tensor:
         """Each person's `[B,N,4,D]` read themselves and the image's token `[B,N,1,D]`."""
         own = self.norm2(tokens)
-        query = self.to_q(own).unflatten(-1, (self.heads, -1))
-        key, value = self.to_kv(torch.cat([self.norm1(image), own], -2)).unflatten(-1, (2, self.heads, -1)).unbind(-3)
+        query = rearrange(self.to_q(own), "b n l (h d) -> b n l h d", h=self.heads)
+        keys_and_values = self.to_kv(torch.cat([self.norm1(image), own], -2))
+        key, value = rearrange(keys_and_values, "b n l (kv h d) -> kv b n l h d", kv=2, h=self.heads)
         tokens = tokens + self.to_out(attend(query, key, value))
         return tokens + self.ff(tokens)
 
@@ -52,8 +54,8 @@ class FaceEncoder(nn.Module):
 
     def forward(self, faces: Tensor, embedding: Tensor) -> Tensor:
         """Vectors `[B,N,face]` and the image's embedding `[B,D]` to tokens `[B,N,4,D]`."""
-        tokens = self.norm(self.proj(faces).unflatten(-1, (TOKENS, -1)))
-        image = self.proj_in(embedding)[:, None, None].expand(-1, faces.shape[1], -1, -1)
+        tokens = self.norm(rearrange(self.proj(faces), "b n (l d) -> b n l d", l=TOKENS))
+        image = repeat(self.proj_in(embedding), "b d -> b n 1 d", n=faces.shape[1])
         for layer in self.layers:
             tokens = layer(tokens, image)
         return self.norm_out(self.proj_out(tokens))
@@ -64,21 +66,23 @@ class Faces(NamedTuple):
     real: Tensor | None = None  # [B, N] bool, where some people only fill up the batch
     strength: float = 0.0  # of the binding that keeps a person from reading the others' tokens
 
-    def bars(self) -> Tensor:
+    def tags(self) -> Tensor | None:
         """`[B,1,4N,1+N]`: what each token adds to the logit of any query, then to that of each person's."""
+        if not self.strength and self.real is None:
+            return None
         batch, people = self.tokens.shape[:2]
-        bars = functional.pad(self.strength * (torch.eye(people, device=self.tokens.device) - 1), (1, 0))
-        bars = bars.repeat(batch, 1, 1)
+        tags = torch.zeros(batch, people, 1 + people, device=self.tokens.device)
+        tags[..., 1:] = self.strength * (torch.eye(people, device=self.tokens.device) - 1)
         if self.real is not None:
-            bars[..., 0] = NOBODY * ~self.real
-        return bars.repeat_interleave(TOKENS, 1)[:, None]
+            tags[..., 0] = NOBODY * ~self.real
+        return repeat(tags, "b n tag -> b 1 (n l) tag", l=TOKENS)
 
 
 class FaceKeys(NamedTuple):
-    image: Tensor  # [B, 1, 1, C] the result of attending to the image's one token
-    key: Tensor | None = None  # [B, 1, 4N, heads, D]; None in the unconditional pass
-    value: Tensor | None = None
-    bars: Tensor | None = None
+    key: Tensor  # [B, 1, 4N, heads, D], tagged by `Faces.tags` if there are any
+    value: Tensor
+    centre: Tensor  # [B, 1, 1, C] the result of attending to the image's one token, plus its mean
+    spread: Tensor  # [B, 1, 1, 1] that result's standard deviation
 
 
 class IdAttention(nn.Module):
@@ -93,30 +97,38 @@ class IdAttention(nn.Module):
         self.id_to_v = nn.Linear(embedding, width, bias=False)
         self.to_out = nn.Linear(width, width)
 
-    def remember(self, embedding: Tensor, faces: Faces | None) -> FaceKeys:
-        image = self.to_v(embedding)[:, None, None]
-        if faces is None:
-            return FaceKeys(image)
-        tokens = faces.tokens.flatten(1, 2)[:, None]
-        key, value = (layer(tokens).unflatten(-1, (self.heads, -1)) for layer in (self.id_to_k, self.id_to_v))
-        return FaceKeys(image, key, value, faces.bars() if faces.strength or faces.real is not None else None)
+    def without_faces(self, embedding: Tensor) -> Tensor:
+        """What every cell reads from the image alone."""
+        return rearrange(self.to_out(self.to_v(embedding)), "b c -> b 1 1 c")
 
-    def forward(self, x: Tensor, faces: FaceKeys, shares: Tensor | None = None) -> Tensor:
-        """What to add to `[B,F,L,C]`. `shares`, `[B,F,L,N]`, says whose each cell is."""
-        if faces.key is None or faces.value is None:
-            return self.to_out(faces.image)
-        query = self.to_q(x).flatten(1, 2)[:, None].unflatten(-1, (self.heads, -1))
-        asks = bars = None
-        if faces.bars is not None:
-            nobody = x.new_zeros(*x.shape[:-1], 0)
-            asks = functional.pad(nobody if shares is None else shares, (1, 0), value=1).flatten(1, 2)[:, None]
-            bars = faces.bars[..., : asks.shape[-1]]
-        read = attend(query, faces.key, faces.value, asks, bars).view_as(x)
+    def remember(self, embedding: Tensor, faces: Faces) -> FaceKeys:
+        key = rearrange(self.id_to_k(faces.tokens), "b n l (h d) -> b 1 (n l) h d", h=self.heads)
+        value = rearrange(self.id_to_v(faces.tokens), "b n l (h d) -> b 1 (n l) h d", h=self.heads)
+        tags = faces.tags()
+        if tags is not None:
+            key = tagged(key, key_tag(tags, key.shape[-1]))
+        image = rearrange(self.to_v(embedding), "b c -> b 1 1 c")
+        spread, mean = torch.std_mean(image.float(), -1, correction=0, keepdim=True)
+        return FaceKeys(key, value, image + mean, spread)
 
-        # Each frame has its own statistics. The image's are those of its token repeated in every cell.
-        count = x.shape[-2] * x.shape[-1]
-        spread, mean = torch.std_mean(faces.image.float(), -1, correction=0, keepdim=True)
-        read_spread, read_mean = torch.std_mean(read, (-2, -1), keepdim=True)
-        gain = spread * (count / (count - 1)) ** 0.5 / (read_spread.float() + 1e-5)
-        shift = faces.image + mean - gain * read_mean
-        return self.to_out(torch.addcmul(shift.to(read.dtype), read, gain.to(read.dtype)))
+    def forward(self, x: Tensor, residual: Tensor, faces: FaceKeys, shares: Tensor | None = None) -> Tensor:
+        """`residual` plus what the tokens `[B,F,L,C]` read. `shares`, `[B,F,L,N]`, says whose each of them is."""
+        query = rearrange(self.to_q(x), "b f l (h d) -> b f l h d", h=self.heads)
+        extra = faces.key.shape[-1] - query.shape[-1]
+        if extra:
+            tag = torch.zeros(*x.shape[:-1], extra, dtype=query.dtype, device=query.device)
+            tag[..., 0] = 1
+            if shares is not None:
+                tag[..., 1 : 1 + shares.shape[-1]] = shares
+            query = tagged(query, tag)
+        read = attend(rearrange(query, "b f l h d -> b 1 (f l) h d"), faces.key, faces.value).reshape_as(x)
+        return add_linear(residual, self.to_out, _aligned(read, faces))
+
+
+def _aligned(read: Tensor, faces: FaceKeys) -> Tensor:
+    """Each frame of `read` at the mean and spread of the image's result, repeated in every cell, and added to that."""
+    count = read.shape[-2] * read.shape[-1]
+    spread, mean = torch.std_mean(read, (-2, -1), keepdim=True)
+    gain = faces.spread * (count / (count - 1)) ** 0.5 / (spread.float() + 1e-5)
+    shift = torch.addcmul(faces.centre, gain, mean.float(), value=-1)
+    return torch.addcmul(shift.to(read.dtype), read, gain.to(read.dtype))

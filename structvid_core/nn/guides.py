@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .layers import planar, sliced, zeroed
-from .temporal import TemporalBlock
+from .layers import as_tokens, planar, sliced, zeroed
+from .temporal import TemporalBlock, frame_positions
 
 WAVE_RATE = 14.0  # radians per unit of a ray, at a weight of 1
 WAVE_HEIGHT = 2.0
@@ -37,12 +37,9 @@ class PoseGuider(nn.Module):
 class CameraEncoder(nn.Module):
     """It attends across frames, so its result belongs to one window."""
 
-    waves: nn.Linear | None
-
     def __init__(self, cell: int, width: int, heads: int, layers: int, expansion: int) -> None:
         super().__init__()
         self.cell = cell
-        self.waves = None
         self.conv_in = nn.Conv2d(6 * cell**2, width, 3, padding=1)
         self.block1 = nn.ModuleList(nn.Conv2d(width, width, 3, padding=1) for _ in range(layers))
         self.block2 = nn.ModuleList(nn.Linear(width, width) for _ in range(layers))
@@ -52,15 +49,15 @@ class CameraEncoder(nn.Module):
     def forward(self, rays: Tensor) -> Tensor:
         """`[B,F,H,W,6]` to `[B,F,h,w,C]`."""
         x = planar(lambda planes: self.conv_in(functional.pixel_unshuffle(planes, self.cell)), rays)
+        positions = frame_positions(x.shape[1], x.shape[-1], x)
         for block1, block2, temporal in zip(self.block1, self.block2, self.temporal, strict=True):
-            x = temporal(x + block2(functional.relu(planar(block1, x))))
+            x = x + block2(functional.relu(planar(block1, x)))
+            x = temporal(as_tokens(x), positions).view_as(x)
         return self.proj_out(x)
 
 
 class WaveCameraEncoder(CameraEncoder):
     """A rehearsal model's. It adds sinusoids of the rays, by which a narrow net's attention tells cells apart."""
-
-    waves: nn.Linear
 
     def __init__(self, cell: int, width: int, heads: int, layers: int, expansion: int) -> None:
         super().__init__(cell, width, heads, layers, expansion)

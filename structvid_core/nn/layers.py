@@ -9,6 +9,8 @@ from einops import rearrange
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..placement import fetched
+
 SLICE = 2**24  # activations per slice: enough to fill a large card, and a few hundred megabytes of working memory
 
 Layer = TypeVar("Layer", bound=nn.Module)
@@ -21,6 +23,10 @@ def planar(layer: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
     return rearrange(planes, "n c h w -> n h w c").unflatten(0, x.shape[:-3])
 
 
+def as_tokens(x: Tensor) -> Tensor:
+    return rearrange(x, "b f h w c -> b f (h w) c")
+
+
 def pooled(planes: Tensor, height: int, width: int) -> Tensor:
     """The means of `[B,C,H,W]` on a coarser grid. MPS can only pool to sizes that divide, so there the CPU does it."""
     place = torch.device("cpu") if planes.is_mps else planes.device
@@ -28,7 +34,7 @@ def pooled(planes: Tensor, height: int, width: int) -> Tensor:
 
 
 def sliced(layer: Callable[..., Tensor], x: Tensor, *others: Tensor) -> Tensor:
-    """`layer(x, *others)`, a slice of the second axis at a time."""
+    """`layer(x, *others)`, a slice of the frames at a time. It is for layers that work on whole pictures."""
     step = math.ceil(x.shape[1] / math.ceil(x.numel() / SLICE))
     if step >= x.shape[1]:
         return layer(x, *others)
@@ -59,7 +65,7 @@ class Vector(nn.Module):
         nn.init.constant_(self.values.weight, start)
 
     def forward(self, like: Tensor) -> Tensor:
-        return self.values(like.new_ones(1, 1))[0]
+        return fetched(self.values.weight, like)[:, 0]
 
 
 class TimeEmbedding(nn.Module):
@@ -70,16 +76,3 @@ class TimeEmbedding(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return self.linear_2(functional.silu(self.linear_1(x)))
-
-
-class FeedForward(nn.Module):
-    """GEGLU."""
-
-    def __init__(self, width: int, expansion: int = 4) -> None:
-        super().__init__()
-        self.up = nn.Linear(width, 2 * expansion * width)
-        self.down = nn.Linear(expansion * width, width)
-
-    def forward(self, x: Tensor) -> Tensor:
-        value, gate = self.up(x).chunk(2, -1)
-        return self.down(value * functional.gelu(gate))

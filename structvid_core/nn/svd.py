@@ -6,15 +6,16 @@ Without `motion` they act on one frame at a time. Temporal parts start by adding
 from typing import NamedTuple
 
 import torch
+from einops import rearrange
 from torch import Tensor, nn
-from torch.nn import functional
 
 from ..compiling import fusable
 from ..diffusion.interface import Tags
 from .attention import OneTokenAttention, SelfAttention
-from .blocks import Resnet, Tap
+from .blocks import FeedForward, Resnet, Tap
 from .faces import FaceKeys, Faces, IdAttention
-from .layers import FeedForward, TimeEmbedding, Vector, planar, sinusoid, sliced, zeroed
+from .folded import add_linear, norm_silu, shifted_conv
+from .layers import TimeEmbedding, Vector, as_tokens, planar, sinusoid, zeroed
 
 
 class TemporalResnet(nn.Module):
@@ -28,12 +29,11 @@ class TemporalResnet(nn.Module):
         self.norm2 = nn.GroupNorm(groups, width, eps)
         self.conv2 = zeroed(nn.Conv2d(width, width, (3, 1), padding=(1, 0)))
 
-    @fusable
     def forward(self, x: Tensor, time: Tensor) -> Tensor:
-        """What to add to `x`. Frames are the rows of a picture whose columns are the cells, so nothing is copied."""
-        h = planar(self.conv1, functional.silu(planar(self.norm1, x.flatten(2, 3))))
-        h = h + self.time_emb_proj(time)[:, None, None]
-        return planar(self.conv2, functional.silu(planar(self.norm2, h))).view_as(x)
+        """What to add to `x`. The clip is taken as one picture, whose rows are frames and whose columns are cells."""
+        shift = rearrange(self.time_emb_proj(time), "b c -> b 1 1 c")
+        h = shifted_conv(self.conv1, norm_silu(self.norm1, as_tokens(x)), shift)
+        return planar(self.conv2, norm_silu(self.norm2, h)).view_as(x)
 
 
 class VideoResnet(Resnet):
@@ -44,11 +44,17 @@ class VideoResnet(Resnet):
         if motion:
             self.time_mixer = Vector(1)
 
+    @fusable
     def forward(self, x: Tensor, time: Tensor) -> Tensor:
         x = super().forward(x, time)
         if self.temporal is None:
             return x
         return torch.addcmul(x, self.temporal(x, time), torch.sigmoid(-self.time_mixer(x)))
+
+
+class TemporalMemory(NamedTuple):
+    bias: Tensor  # [B, 1, 1, C] its self-attention's, with the result of its cross-attention
+    positions: Tensor  # [F, 1, C] for the longest window
 
 
 class TemporalTransformer(nn.Module):
@@ -66,24 +72,26 @@ class TemporalTransformer(nn.Module):
         for last in (self.time_pos_embed.linear_2, self.ff_in.down, self.attn1.to_out, self.attn2.to_out, self.ff.down):
             zeroed(last)
 
-    def forward(self, x: Tensor, token: Tensor) -> Tensor:
-        """From and to `[B,F,L,C]`. `token` is the result of its cross-attention."""
-        position = self.time_pos_embed(sinusoid(torch.arange(x.shape[1], device=x.device), x.shape[-1]).to(x.dtype))
-        moved = sliced(lambda cells: self.cells(cells.contiguous() + position, token), x.transpose(1, 2))
-        return x.lerp(moved.transpose(1, 2).to(x.dtype), torch.sigmoid(-self.time_mixer(x)).to(x.dtype))
+    def remember(self, embedding: Tensor, frames: int) -> TemporalMemory:
+        token = self.attn2(embedding)
+        waves = sinusoid(torch.arange(frames, device=token.device), token.shape[-1]).to(token.dtype)
+        return TemporalMemory(self.attn1.bias_with(token), rearrange(self.time_pos_embed(waves), "f c -> f 1 c"))
 
-    @fusable
-    def cells(self, x: Tensor, token: Tensor) -> Tensor:
-        x = x + self.ff_in(self.norm_in(x))
-        x = x + self.attn1(self.norm1(x)) + token
-        return x + self.ff(self.norm3(x))
+    def forward(self, x: Tensor, memory: TemporalMemory) -> Tensor:
+        """From and to tokens `[B,F,L,C]`."""
+        h = x + memory.positions[: x.shape[1]]
+        h = self.ff_in(self.norm_in(h), h)
+        h = self.attn1.across_frames(self.norm1(h), h, memory.bias)
+        h = self.ff(self.norm3(h), h)
+        return h.lerp(x.to(h.dtype), torch.sigmoid(self.time_mixer(h)))
 
 
 class Remembered(NamedTuple):
     """What one transformer keeps of the reference."""
 
-    faces: FaceKeys
-    token: Tensor | None  # for its temporal part
+    faces: FaceKeys | None  # None in the unconditional pass
+    bias: Tensor | None  # in that pass, its self-attention's with what its cross-attention gives every cell
+    temporal: TemporalMemory | None
 
 
 class VideoTransformer(Tap):
@@ -97,20 +105,21 @@ class VideoTransformer(Tap):
         self.temporal = TemporalTransformer(width, heads, embedding, expansion) if motion else None
         self.proj_out = nn.Linear(width, width)
 
-    def remember(self, embedding: Tensor, faces: Faces | None) -> Remembered:
-        token = None if self.temporal is None else self.temporal.attn2(embedding)
-        return Remembered(self.attn2.remember(embedding, faces), token)
-
-    def forward(self, x: Tensor, remembered: Remembered, tags: Tags | None) -> Tensor:
-        h = self.frames(x, remembered, tags)
-        if self.temporal is not None:
-            h = self.temporal(h, remembered.token)
-        return x + self.proj_out(h).view_as(x)
+    def remember(self, embedding: Tensor, faces: Faces | None, frames: int) -> Remembered:
+        """For windows of up to `frames`."""
+        temporal = None if self.temporal is None else self.temporal.remember(embedding, frames)
+        if faces is None:
+            return Remembered(None, self.attn1.bias_with(self.attn2.without_faces(embedding)), temporal)
+        return Remembered(self.attn2.remember(embedding, faces), None, temporal)
 
     @fusable
-    def frames(self, x: Tensor, remembered: Remembered, tags: Tags | None) -> Tensor:
+    def forward(self, x: Tensor, remembered: Remembered, tags: Tags | None) -> Tensor:
         h = self.enter(x)
-        h = h + self.attn1(self.norm1(h))  # Binding these keys, as CamAnimate does, measured no better.
-        blank = remembered.faces.key is None
-        h = h + self.attn2(h if blank else self.norm2(h), remembered.faces, None if tags is None else tags.query)
-        return h + self.ff(self.norm3(h))
+        # Binding these keys, as CamAnimate does, measured no better.
+        h = self.attn1.within_frames(self.norm1(h), h, remembered.bias)
+        if remembered.faces is not None:
+            h = self.attn2(self.norm2(h), h, remembered.faces, None if tags is None else tags.query)
+        h = self.ff(self.norm3(h), h)
+        if self.temporal is not None:
+            h = self.temporal(h, remembered.temporal)
+        return add_linear(x, self.proj_out, h.view_as(x))

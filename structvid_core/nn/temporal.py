@@ -6,7 +6,15 @@ from torch import Tensor, nn
 
 from ..compiling import fusable
 from .attention import SelfAttention
-from .layers import FeedForward, planar, sinusoid, sliced, zeroed
+from .blocks import FeedForward
+from .folded import group_norm
+from .layers import as_tokens, sinusoid, zeroed
+
+
+def frame_positions(frames: int, width: int, like: Tensor) -> Tensor:
+    """`[F,1,width]`: sines and cosines in turn."""
+    cosines, sines = sinusoid(torch.arange(frames, device=like.device), width).chunk(2, -1)
+    return rearrange([sines, cosines], "wave f rate -> f 1 (rate wave)").to(like.dtype)
 
 
 class TemporalBlock(nn.Module):
@@ -17,21 +25,15 @@ class TemporalBlock(nn.Module):
         self.ff_norm = nn.LayerNorm(width)
         self.ff = FeedForward(width, expansion)
 
-    def forward(self, x: Tensor) -> Tensor:
-        """From and to `[B,F,h,w,C]`."""
-        cells = rearrange(x, "b f h w c -> b (h w) f c")
-        out = sliced(self.cells, cells)
-        return rearrange(out, "b (h w) f c -> b f h w c", h=x.shape[2])
+    def forward(self, x: Tensor, positions: Tensor) -> Tensor:
+        """From and to tokens `[B,F,L,C]`."""
+        x = self.attend(x, positions)
+        return self.ff(self.ff_norm(x), x)
 
-    @fusable
-    def cells(self, x: Tensor) -> Tensor:
-        frames, width = x.shape[-2:]
-        waves = sinusoid(torch.arange(frames, device=x.device), width)
-        position = torch.stack(waves.chunk(2, -1)[::-1], -1).flatten(1).to(x.dtype)  # sine and cosine in turn
-        x = x.contiguous()
+    def attend(self, x: Tensor, positions: Tensor) -> Tensor:
         for norm, attention in zip(self.norms, self.attention_blocks, strict=True):
-            x = x + attention(norm(x) + position)
-        return x + self.ff(self.ff_norm(x))
+            x = attention.across_frames(norm(x) + positions, x)  # type: ignore[operator]
+        return x
 
 
 class MotionModule(nn.Module):
@@ -42,10 +44,10 @@ class MotionModule(nn.Module):
         self.block = TemporalBlock(width, heads, 2, expansion)
         self.proj_out = zeroed(nn.Linear(width, width))
 
-    def forward(self, x: Tensor) -> Tensor:
-        return x + self.proj_out(self.block(sliced(self.frames, x)))
-
     @fusable
-    def frames(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, positions: Tensor) -> Tensor:
+        """From and to `[B,F,h,w,C]`."""
         # The norm sees one frame at a time. diffusers' sees all of them, and is wrong for these weights.
-        return self.proj_in(planar(self.norm, x))
+        h = self.proj_in(as_tokens(group_norm(self.norm, x)))
+        h = self.block.attend(h, positions)
+        return self.block.ff.and_project(self.block.ff_norm(h), h, self.proj_out, x)

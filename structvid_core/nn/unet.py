@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +10,7 @@ from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
 from ..diffusion.interface import Tags
+from .folded import enlarged_conv, norm_silu
 from .layers import TimeEmbedding, Vector, planar, sinusoid
 
 
@@ -36,14 +37,18 @@ class Context:
     time: Tensor  # [B, T]
     remembered: Mapping[nn.Module, Any]  # by attention layer
     tags: Sequence[Tags] = ()  # for each level, or none
+    positions: Sequence[Tensor] = ()  # for each level's motion modules, `[F,1,C]`
     bank: dict[nn.Module, Tensor] | None = None  # where the reference net leaves its tokens
     recompute: bool = False  # gradient checkpointing
+
+    def call(self, layer: nn.Module, *inputs: Any) -> Tensor:
+        return checkpoint(layer, *inputs, use_reentrant=False) if self.recompute else layer(*inputs)
 
 
 class Block(nn.Module):
     """One level's layers, under the names that the published checkpoints use."""
 
-    def __init__(self, plan: Plan, level: int, inputs: Sequence[int], kind: str) -> None:
+    def __init__(self, plan: Plan, level: int, inputs: Sequence[int], kind: Literal["down", "mid", "up"]) -> None:
         super().__init__()
         self.level = level
         width = plan.widths[level]
@@ -57,36 +62,39 @@ class Block(nn.Module):
         if kind == "up" and level > 0:
             self.upsampler = nn.Conv2d(width, width, 3, padding=1)
 
-    def layer(self, index: int, x: Tensor, context: Context) -> Tensor:
-        if context.recompute and context.bank is None:
-            return checkpoint(self._layer, index, x, context, use_reentrant=False)
-        return self._layer(index, x, context)
-
-    def _layer(self, index: int, x: Tensor, context: Context) -> Tensor:
-        x = self.resnets[index](x, context.time)
-        if index < len(self.attentions):
-            attention: Any = self.attentions[index]
-            if context.bank is not None:
-                context.bank[attention] = attention.bank(x)
-            if attention in context.remembered:  # The reference net's last one has nothing left to do.
-                x = attention(x, context.remembered[attention], context.tags[self.level] if context.tags else None)
-        if index < len(self.motion_modules):
-            x = self.motion_modules[index](x)
-        return x
-
-    def through(self, x: Tensor, context: Context, skips: list[Tensor]) -> Tensor:
-        for index in range(len(self.resnets)):
-            x = self.layer(index, x, context)
+    def descend(self, x: Tensor, context: Context, skips: list[Tensor]) -> Tensor:
+        """Appends each layer's result to `skips`."""
+        for index, resnet in enumerate(self.resnets):
+            x = context.call(resnet, x, context.time)
+            x = self._attend(index, x, context)
+            x = self._move(index, x, context)
             skips.append(x)
         return planar(self.downsampler, x) if hasattr(self, "downsampler") else x
 
-    def up(self, x: Tensor, context: Context, skips: list[Tensor]) -> Tensor:
-        for index in range(len(self.resnets)):
-            x = self.layer(index, torch.cat([x, skips.pop()], -1), context)
+    def ascend(self, x: Tensor, context: Context, skips: list[Tensor]) -> Tensor:
+        """Takes each layer's skip from the end of `skips`."""
+        for index, resnet in enumerate(self.resnets):
+            x = torch.cat([x, skips.pop()], -1)
+            x = context.call(resnet, x, context.time)
+            x = self._attend(index, x, context)
+            x = self._move(index, x, context)
         return x
 
-    def enlarge(self, x: Tensor, size: Sequence[int]) -> Tensor:
-        return planar(lambda planes: self.upsampler(functional.interpolate(planes, size)), x)
+    def _attend(self, index: int, x: Tensor, context: Context) -> Tensor:
+        if index >= len(self.attentions):
+            return x
+        attention: Any = self.attentions[index]
+        if context.bank is not None:
+            context.bank[attention] = attention.bank(x)
+        if attention not in context.remembered:  # The reference net's last one has nothing left to do.
+            return x
+        tags = context.tags[self.level] if context.tags else None
+        return context.call(attention, x, context.remembered[attention], tags)
+
+    def _move(self, index: int, x: Tensor, context: Context) -> Tensor:
+        if index >= len(self.motion_modules):
+            return x
+        return context.call(self.motion_modules[index], x, context.positions[self.level])
 
 
 def _down_block(plan: Plan, level: int) -> Block:
@@ -95,10 +103,12 @@ def _down_block(plan: Plan, level: int) -> Block:
 
 
 def _up_block(plan: Plan, level: int) -> Block:
-    widths = plan.widths
-    below = [widths[min(level + 1, len(widths) - 1)]] + [widths[level]] * plan.layers
-    skips = [widths[level]] * plan.layers + [widths[max(level - 1, 0)]]
-    return Block(plan, level, [a + b for a, b in zip(below, skips, strict=True)], "up")
+    width = plan.widths[level]
+    deeper = plan.widths[min(level + 1, len(plan.widths) - 1)]
+    shallower = plan.widths[max(level - 1, 0)]
+    mains = [deeper] + [width] * plan.layers
+    skips = [width] * plan.layers + [shallower]
+    return Block(plan, level, [main + skip for main, skip in zip(mains, skips, strict=True)], "up")
 
 
 class Pathway(nn.Module):
@@ -115,12 +125,20 @@ class Pathway(nn.Module):
 
     def enter(self, z: Tensor, control: Tensor | None, context: Context, skips: list[Tensor]) -> Tensor:
         x = planar(self.conv_in, z)
-        skips.append(x if control is None else x + control)
-        return self.down.through(skips[0], context, skips)
+        if control is not None:
+            x = x + control
+        skips.append(x)
+        return self.down.descend(x, context, skips)
 
     def leave(self, x: Tensor, context: Context, skips: list[Tensor]) -> Tensor:
-        x = self.up.up(x, context, skips)
-        return planar(self.conv_out, functional.silu(planar(self.conv_norm_out, x)))
+        x = self.up.ascend(x, context, skips)
+        return planar(self.conv_out, norm_silu(self.conv_norm_out, x))
+
+
+class Attention(NamedTuple):
+    name: str
+    level: int
+    layer: Any
 
 
 class UNet(nn.Module):
@@ -138,37 +156,43 @@ class UNet(nn.Module):
         self.mid_block = Block(plan, levels[-1], [plan.widths[-1]] * 2, "mid")
         self.up_blocks: Any = nn.ModuleDict({str(level): _up_block(plan, level) for level in reversed(levels)})
 
-    def attentions(self) -> list[tuple[str, int, Any]]:
-        """The name, level and layer of each attention."""
+    def attentions(self) -> list[Attention]:
         blocks = [(name, block) for name, block in self.named_modules() if isinstance(block, Block)]
         return [
-            (f"{name}.{index}", block.level, layer)
+            Attention(f"{name}.{index}", block.level, layer)
             for name, block in blocks
             for index, layer in enumerate(block.attentions)
         ]
 
     def embed_time(self, time: Tensor, like: Tensor, extra: Tensor | float = 0) -> Tensor:
-        return functional.silu(self.time_embedding(sinusoid(time.to(like.device), self.width).to(like.dtype)) + extra)
+        waves = sinusoid(time.to(like.device), self.width).to(like.dtype)
+        return functional.silu(self.time_embedding(waves) + extra)
 
     def trunk(self, z: Tensor, control: Tensor | None, context: Context) -> tuple[Tensor, list[list[Tensor]]]:
         """What the last up blocks start from, and each pathway's skips. `z` and `control` are `[B,M,F,h,w,C]`."""
         own: list[list[Tensor]] = [[] for _ in self.pathways]
+        x = self._enter(z, control, context, own)
+        skips: list[Tensor] = []
+        for block in self.down_blocks.values():
+            skips.append(x)
+            x = block.descend(x, context, skips)
+        x = self.mid_block.descend(x, context, [])
+        for block in self.up_blocks.values():
+            x = block.ascend(x, context, skips)
+            next_skip = skips[-1] if skips else own[0][-1]
+            x = enlarged_conv(block.upsampler, x, *next_skip.shape[2:4])
+        return x, own
+
+    def _enter(self, z: Tensor, control: Tensor | None, context: Context, skips: list[list[Tensor]]) -> Tensor:
+        """Each modality through its own pathway, and merged."""
         rgb, *others = (
-            pathway.enter(z[:, index], None if control is None else control[:, index], context, own[index])
+            pathway.enter(z[:, index], None if control is None else control[:, index], context, skips[index])
             for index, pathway in enumerate(self.pathways.values())
         )
         x = rgb
         for gate, other in zip(self.gates.values(), others, strict=True):
             x = x + gate(rgb) * (other - rgb)
-        skips: list[Tensor] = []
-        for block in self.down_blocks.values():
-            skips.append(x)
-            x = block.through(x, context, skips)
-        x = self.mid_block.through(x, context, [])
-        for block in self.up_blocks.values():
-            x = block.up(x, context, skips)
-            x = block.enlarge(x, (skips or own[0])[-1].shape[2:4])
-        return x, own
+        return x
 
     def forward(self, z: Tensor, control: Tensor | None, context: Context) -> Tensor:
         x, own = self.trunk(z, control, context)

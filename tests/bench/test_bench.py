@@ -57,6 +57,18 @@ def test_the_count_of_a_few_known_operations():
     assert cost.traffic.bytes == {"layer_norm": 2 * 8000, "add": 2 * 8000 + 40}
 
 
+def test_a_full_size_camanimate_step_stays_within_its_budget():
+    counted = count_ours(FULL[0])
+    assert counted["step_tflop"] <= 108 and counted["step_gb"] <= 210 and counted["step_kernels"] <= 2000
+    assert counted["working_gib"] < counted["estimate_gib"] < 6 - counted["weights_gib"]
+
+
+@pytest.mark.slow
+def test_a_full_size_stableanimator_step_grows_no_dearer():
+    counted = count_ours(FULL[3])
+    assert counted["step_tflop"] <= 39 and counted["step_gb"] <= 102 and counted["step_kernels"] <= 2700
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("job", FULL, ids=lambda job: job.name)
 def test_the_memory_that_the_host_is_told_covers_what_is_counted(job):

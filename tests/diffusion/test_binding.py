@@ -6,10 +6,10 @@ import torch
 from support.shots import random_backbone, random_shot, small_config
 from torch.nn.functional import max_pool2d, scaled_dot_product_attention
 
-from structvid_core.diffusion.interface import UNBOUND, Binding, Run
+from structvid_core.diffusion.interface import UNBOUND, Binding, Run, Tags
 from structvid_core.diffusion.sample import Sampling, sample
 from structvid_core.nn import attention
-from structvid_core.nn.attention import Keys, SelfAttention
+from structvid_core.nn.attention import SelfAttention, key_tag, query_tag
 from structvid_core.nn.binding import tags
 
 CONFIG = small_config()
@@ -27,16 +27,16 @@ def test_extra_channels_equal_a_dense_mask(bystanders):
     frame, reference = (torch.rand(2, f, people + bystanders, 4, 5).sub(0.6).relu() for f in (3, 1))
     frame[:, :, people:] = 0
     x, bank = torch.randn(2, 3, 20, 20), torch.randn(2, 1, 20, 20)
-    _, *remembered = layer.project(bank)
-    keys = Keys(*remembered, tags(reference, people, 4, 5, binding).key)
-    ours = layer(x, tags(frame, people, 4, 5, binding), keys)
+    own, theirs = (tags(coverage, people, 4, 5, binding) for coverage in (frame, reference))
+    own, theirs = (Tags(query_tag(query, 10), key_tag(key, 10)) for query, key in (own, theirs))
+    ours = layer.within_frames(x, x, tags=own, remembered=layer.remember(bank, theirs))
 
     q, k = shares(frame), torch.cat([shares(frame), shares(reference).expand(-1, 3, -1, -1)], 2)
     mask = -12 * (q.sum(-1)[..., None] * k.sum(-1)[..., None, :] - q @ k.mT)
     query, key, value = (t.transpose(2, 3) for t in layer.project(torch.cat([x, bank.expand_as(x)], 2)))
     dense = scaled_dot_product_attention(query[..., :20, :], key, value, mask[:, :, None])
-    torch.testing.assert_close(ours, layer.to_out(dense.transpose(2, 3).flatten(3)))
-    assert not torch.allclose(ours, layer(x, None, keys), atol=1e-2)
+    torch.testing.assert_close(ours, x + layer.to_out(dense.transpose(2, 3).flatten(3)))
+    assert not torch.allclose(ours, layer.within_frames(x, x, remembered=layer.remember(bank, None)), atol=1e-2)
 
 
 def test_attention_without_a_fused_kernel_is_sliced_and_the_same(monkeypatch):
@@ -80,7 +80,8 @@ def test_nobody_reads_a_bystander():
 
     def change_from_spoiling(cells):
         spoiled = keys._replace(value=keys.value + 10 * cells[:, None, None])
-        return (layer.attn1(x, own_tags, spoiled) - layer.attn1(x, own_tags, keys)).abs().amax(-1)[0, 0]
+        before, after = (layer.attn1.within_frames(x, x, tags=own_tags, remembered=each) for each in (keys, spoiled))
+        return (after - before).abs().amax(-1)[0, 0]
 
     assert change_from_spoiling(bystander)[player].max() < 1e-4
     assert change_from_spoiling(player)[player].min() > 0.1

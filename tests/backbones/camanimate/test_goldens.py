@@ -1,9 +1,12 @@
 """Our networks against outputs recorded from the original code, on the same synthetic weights."""
 
+import copy
+
 import pytest
 import torch
 from scipy.spatial.transform import Rotation
 from support import published
+from support.pretend_gpu import PretendGpu
 from support.published import assert_matches, golden
 
 from structvid_core.backbones import inputs
@@ -46,11 +49,12 @@ def give_skeletons(monkeypatch, recorded):
     monkeypatch.setattr(inputs, "skeletons", lambda _, frames, *__: recorded["in.pose_u8"][list(frames)][None] / 255)
 
 
-def assert_predictions_match(backbone, recorded, shot, control):
+def assert_predictions_match(backbone, recorded, shot, control, run=RUN):
     level = Level(torch.zeros(1), torch.ones(1), recorded["in.timestep"])
     for name, blank in (("out.cond", False), ("out.uncond", True)):
-        memory = backbone.remember([shot], RUN, blank=blank)
-        assert_matches(backbone.velocity(ours(recorded["in.latents"]), level, memory, control), ours(recorded[name]))
+        memory = backbone.remember([shot], run, blank=blank)
+        v = backbone.velocity(ours(recorded["in.latents"]).to(run.device), level, memory, control.to(run.device))
+        assert_matches(v.cpu(), ours(recorded[name]))
 
 
 def test_pose_guider(shared, model):
@@ -70,6 +74,14 @@ def test_unets(shared, model, name):
     shot = shot_of(recorded, recorded["in.reference_latent"], recorded["in.latents"].shape[2])
     control = Control(recorded["in.condition_features"].movedim(1, -1)[:, None])
     assert_predictions_match(model.backbone, recorded, shot, control)
+
+
+def test_unets_in_the_forms_that_cuda_takes(shared, model):
+    recorded = golden(shared, "camanimate_unet")
+    shot = shot_of(recorded, recorded["in.reference_latent"], recorded["in.latents"].shape[2])
+    control = Control(recorded["in.condition_features"].movedim(1, -1)[:, None])
+    with PretendGpu("cuda") as gpu:
+        assert_predictions_match(copy.deepcopy(model.backbone).to(gpu.device), recorded, shot, control, Run(gpu.device))
 
 
 @pytest.mark.slow

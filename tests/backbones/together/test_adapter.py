@@ -133,8 +133,8 @@ def test_a_bound_person_reads_only_their_own_tokens():
         torch.randn(2, 4, 8),
     )
     second = torch.tensor([0.0, 1.0]).expand(1, 2, 6, 2)
-    bound = layer(x, layer.remember(embedding, Faces(tokens[None], strength=30)), second)
-    assert_close(bound, layer(x, layer.remember(embedding, Faces(tokens[None, 1:]))))
+    bound = layer(x, x, layer.remember(embedding, Faces(tokens[None], strength=30)), second)
+    assert_close(bound, layer(x, x, layer.remember(embedding, Faces(tokens[None, 1:]))))
 
 
 @given(st.integers(0, 9), st.integers(0, 9))

@@ -67,7 +67,8 @@ def test_id_attention(shared, model):
     recorded = golden(shared, "stableanimator_id_attention")
     layer = model.backbone.denoiser.down_blocks["1"].attentions[0].attn2
     keys = layer.remember(recorded["in.clip_embed"][:, 0], Faces(recorded["in.face_tokens"][:, None]))
-    assert_matches(layer(recorded["in.hidden"][:, None], keys)[:, 0], recorded["out.output"])
+    hidden = recorded["in.hidden"][:, None]
+    assert_matches(layer(hidden, torch.zeros_like(hidden), keys)[:, 0], recorded["out.output"])
 
 
 def test_unet(shared, model, monkeypatch):
