@@ -1,37 +1,33 @@
-"""The SCAIL-2 Sampler: ComfyUI's own conditioning, sampler and decoder, run a segment at a time."""
+"""The SCAIL-2 Sampler: a clip of any length, a segment at a time, kept on disk as it is made."""
 
 import os
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet
 
 import comfy.samplers
 import folder_paths
-import torch
 from comfy_api.latest import io
 from comfy_execution.utils import get_executing_context
 from server import PromptServer
-from torch import Tensor
-
-import nodes as stock
 
 from ..structvid_core.errors import InputError
 from ..structvid_core.host import Host
 from ..structvid_core.media.limits import FRAMES as MOST_FRAMES
 from ..structvid_core.saving import check_output
-from ..structvid_core.wan.digest import digest
 from ..structvid_core.wan.plan import crowd_warning, summary
-from ..structvid_core.wan.render import Pass, Rendering, Step, parse_redo, plan_steps
+from ..structvid_core.wan.render import Rendering, Step, parse_redo, plan_steps
 from ..structvid_core.wan.scail import ScailJob
-from ..structvid_core.wan.segments import ANCHOR, LENGTH, check_length
+from ..structvid_core.wan.segments import LENGTH, check_length
 from ..structvid_core.wan.store import LIMIT, SegmentStore
 from .connected import connected_outputs
 from .host import ComfyHost
 from .memory import check_memory
 from .plan import Planned
 from .recipe import recipe_of
+from .scail_generator import Sampling, StockGenerator
 from .sockets import CAST
 from .video import ClipVideo
 from .wan_nodes import CATEGORY, SCAIL_SHOT, batch
@@ -40,85 +36,6 @@ VIDEO, FRAMES, RESULT_CAST = OUTPUTS = range(3)
 STORE = "structvid/segments"  # in the output folder
 _LIMIT_VARIABLE = "STRUCTVID_SEGMENTS_GB"
 _WORKING_COPIES = 5  # of a segment, as floats
-
-
-@dataclass(frozen=True)
-class _Sampling:
-    """The arguments of ComfyUI's sampler, between the seed and the conditioning."""
-
-    steps: int
-    cfg: float
-    sampler_name: str
-    scheduler: str
-
-
-@dataclass(frozen=True)
-class _StockGenerator:
-    """One pass through ComfyUI's own nodes."""
-
-    model: Any
-    vae: Any
-    positive: Any
-    negative: Any
-    clip_vision: Any
-    clip_vision_output: Any
-    pose_strength: float
-    sampling: _Sampling
-    sources: str  # a digest of the nodes and files that made the models
-
-    @cached_property
-    def recipe(self) -> str:
-        seen = self.clip_vision_output and vars(self.clip_vision_output)
-        return digest([self.sources, self.positive, self.negative, seen, self.pose_strength, self.sampling])
-
-    def __call__(self, shown: Pass) -> Tensor:
-        positive, negative, latent = self._conditioned(shown)
-        if shown.after is not None:
-            self._pin_end(latent, shown.after)
-        sampling = vars(self.sampling)
-        (made,) = stock.common_ksampler(
-            self.model, shown.seed, **sampling, positive=positive, negative=negative, latent=latent
-        )
-        (frames,) = stock.VAEDecode().decode(self.vae, made)
-        return frames
-
-    def _conditioned(self, shown: Pass) -> tuple[Any, Any, dict[str, Tensor]]:
-        references = shown.references / 255
-        seen = self.clip_vision_output
-        if self.clip_vision is not None:
-            seen = self.clip_vision.encode_image(references[:1], crop=False)
-        length, height, width, _ = shown.pictures.shape
-        output = stock.NODE_CLASS_MAPPINGS["WanSCAILToVideo"].execute(
-            positive=self.positive,
-            negative=self.negative,
-            vae=self.vae,
-            width=width,
-            height=height,
-            length=length,
-            batch_size=1,
-            pose_video=shown.pictures / 255,
-            pose_video_mask=shown.masks / 255,
-            pose_strength=self.pose_strength,
-            pose_start=0.0,
-            pose_end=1.0,
-            replacement_mode=shown.replace,
-            reference_image=references,
-            reference_image_mask=shown.reference_masks / 255,
-            clip_vision_output=seen,
-            video_frame_offset=0,
-            previous_frame_count=ANCHOR,
-            previous_frames=shown.before,
-        )
-        positive, negative, latent, _ = output.args
-        return positive, negative, latent
-
-    def _pin_end(self, latent: dict[str, Tensor], after: Tensor) -> None:
-        """Holds the last latent to these four frames, as the stock node holds the first two to the anchor."""
-        samples = latent["samples"]
-        # The VAE looks back, so it is led in with a still of the first: the frames being redone must not leak.
-        led_in = torch.cat([after[:1].expand(ANCHOR, -1, -1, -1), after])
-        samples[:, :, -1] = self.vae.encode(led_in)[:, :, -1]
-        latent.setdefault("noise_mask", torch.ones_like(samples[:, :1]))[:, :, -1] = 0
 
 
 @dataclass
@@ -315,8 +232,8 @@ class ScailSampler(io.ComfyNode):
             host.say("CLIP vision sees one picture for all segments. Connect its loader to `clip_vision` instead.")
 
         sources = recipe_of(cls.hidden.dynprompt, node_id, ["model", "vae", "positive", "negative", "clip_vision"])
-        sampling = _Sampling(steps, cfg, sampler_name, scheduler)
-        generator = _StockGenerator(
+        sampling = Sampling(steps, cfg, sampler_name, scheduler)
+        generator = StockGenerator(
             model, vae, positive, negative, clip_vision, clip_vision_output, pose_strength, sampling, sources
         )
         rendering = Rendering(job, _store_for(get_executing_context().prompt_id), hold_colour)
