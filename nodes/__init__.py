@@ -26,4 +26,6 @@ class StructVid(ComfyExtension):
                     nodes += import_module(f".{module.name}", __name__).NODES
                 except Exception:  # ComfyUI would drop the whole pack, and log no traceback.
                     logging.exception("StructVid could not load %s", module.name)
+        for node in nodes:
+            node.HAS_INTERMEDIATE_OUTPUT = True  # ComfyUI then sends what a cached node shows, to a page that lacks it.
         return nodes

@@ -1,6 +1,5 @@
 """The main template with the trained VAE and full-size CamAnimate files. It needs 9 GB of disk and 14 of memory."""
 
-import json
 import re
 import shutil
 
@@ -8,13 +7,14 @@ import pytest
 import torch
 from support import published, stock
 from support.browser import open_canvas
-from support.comfy import ROOT, Comfy, Graph
+from support.comfy import Comfy, Graph
+from support.templates import excerpt, saved
 
 from structvid_core.media.video import open_clip
 from structvid_core.pipeline.encoders import VAE
 
 CHANGES = {
-    "StructVidIDMaskTracker": {"size": 512, "every": 40},
+    "StructVidIDMaskTracker": {"size": 512},
     "StructVidAddPoses": {"estimator": "mediapipe"},
     "StructVidMaskPoseConditioner": {"width": 64, "height": 96},
     "StructVidMultiModalSampler": {"steps": 2},
@@ -52,12 +52,13 @@ def saved_frames(comfy, graph):
 @pytest.mark.slow
 def test_the_template_saves_the_same_video_whole_and_partly_loaded(server, shared):
     with open_canvas(server) as canvas:
-        canvas.load(json.loads((ROOT / "workflows/multi_person_dance.json").read_text(encoding="utf-8")))
+        canvas.load(saved("multi_person_dance"))
         graph = Graph(canvas.prompt())
     for node in graph.values():
         node["inputs"] |= CHANGES.get(node["class_type"], {})
     graph[only(graph, "LoadImage")]["inputs"]["image"] = server.put(shared / "clips/photos/footballers.jpg")
-    graph[only(graph, "LoadVideo")]["inputs"]["file"] = server.put(shared / "clips/lab-pair/video.mp4")
+    excerpt(shared / "clips/lab-pair/video.mp4", server.base / "input/clip.mp4", frames=20)
+    graph[only(graph, "LoadVideo")]["inputs"]["file"] = "clip.mp4"
 
     whole = saved_frames(server, graph)
     assert len(whole) > 1 and whole.shape[1:] == (96, 64, 3) and whole.float().std() > 5

@@ -2,7 +2,7 @@
 
 import pytest
 from support.comfy import Graph, NodeError
-from support.templates import staged_video
+from support.staged_graph import staged_video
 
 
 def test_a_run_whose_video_cannot_be_made_is_refused_whole(comfy):
@@ -41,3 +41,9 @@ def test_a_workflow_without_our_nodes_is_left_alone(comfy):
     graph.add("PreviewImage", images=graph.add("LoadImage", image="absent.png")[0])
     reply = comfy.post("/prompt", {"prompt": graph})
     assert shown.id in comfy.result(reply.json()["prompt_id"])
+
+
+def test_cached_nodes_send_what_they_show_again(comfy):
+    graph, _ = staged_video("rehearsal")
+    first = comfy.run(graph)
+    assert comfy.run(graph) == first and len(first) > 3

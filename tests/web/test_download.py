@@ -10,7 +10,7 @@ from support import published, stock
 from support.browser import RENDERERS, open_canvas
 from support.comfy import Comfy, NodeError
 from support.hub import mock_hub
-from support.templates import staged_video
+from support.staged_graph import staged_video
 
 from structvid_core.perceive.pose.dwpose import DWPOSE
 from structvid_core.pipeline.encoders import CLIP, VAE

@@ -4,7 +4,7 @@ import datetime
 
 import pytest
 from support.browser import RENDERERS, open_canvas
-from support.templates import staged_video
+from support.staged_graph import staged_video
 
 STAGE, ROLES, MODEL, CONDITIONER, SAMPLER = "12345"
 PLACES = {STAGE: (80, 140), ROLES: (420, 140), MODEL: (80, 700), CONDITIONER: (900, 140), SAMPLER: (1200, 140)}
