@@ -14,7 +14,7 @@ class Shot:
     """The conditioning. A training example is a `Shot` plus target latents.
 
     Both casts are framed to the same canvas, a whole number of latent cells. A person has the same id in both.
-    Reference people whose id is missing from `driving` are bystanders.
+    Characters whose id is missing from `driving` are bystanders. Props are in neither.
     """
 
     latents: Tensor  # [M, C, h, w] the reference in each modality, ready for the network; zeros where unknown
@@ -23,7 +23,7 @@ class Shot:
     driving: Cast
     camera: CameraPath  # one pose per driving frame, relative to the reference's camera
     faces: Tensor | None = None  # [N, 512] in the order of `driving.ids`; zeros for a face that was not found
-    slots: tuple[int, ...] | None = None  # model slot per driving person; 0, 1, ... unless training shuffles them
+    slots: tuple[int, ...] | None = None  # model slot per performer; 0, 1, ... unless training shuffles them
 
     def __post_init__(self) -> None:
         if self.reference.size != self.driving.size:

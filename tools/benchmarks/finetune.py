@@ -67,20 +67,23 @@ def animated(model: str, folder: Path, work: Path) -> torch.Tensor:
 def scores(folder: Path, models: dict[str, str], out: Path) -> dict[str, tuple[float, float]]:
     """PSNR of the frame and inside people. It also saves the truth above each result as a picture."""
     made = {name: animated(model, folder, out / name / folder.parent.name) for name, model in models.items()}
-    clip, size = open_clip(folder / store.VIDEO), open_clip(out / "start" / folder.parent.name / "video.mp4").size
+    clip = open_clip(folder / store.VIDEO)
+    size = open_clip(out / "start" / folder.parent.name / "video.mp4").size
     framing = Framing.stretch(clip.size, size)
     truth = torch.stack([framing.image(frame) for frame in clip.frames()])
     people = framing.cast(load_cast(folder / store.CAST)).unpacked().any(1)
     sheet = torch.cat([torch.cat(list(frames), 1) for frames in (truth, *made.values())])
     write_image(out / f"{folder.parent.name}.png", sheet)
-    made["copy of the reference"] = truth[:1].expand_as(truth)
+    made["copy of the photo"] = truth[:1].expand_as(truth)
     return {name: (psnr(one[1:], truth[1:]), psnr(one[1:], truth[1:], people[1:])) for name, one in made.items()}
 
 
 def run(dataset: Path, start: str, steps: int | None, out: Path) -> None:
     unseen = split(dataset, out / "seen")
     paths = {"out": out / "run", "data.footage": out / "seen", "model.start": start}
-    changes = [f"{key}={json.dumps(str(value))}" for key, value in paths.items()] + [f"steps={steps}"] * bool(steps)
+    changes = [f"{key}={json.dumps(str(value))}" for key, value in paths.items()]
+    if steps:
+        changes.append(f"steps={steps}")
     began = time.process_time()
     if main(["train", str(RECIPE), *changes]):
         raise SystemExit(2)
