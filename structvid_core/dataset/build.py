@@ -12,7 +12,7 @@ from ..camera.formats import write_camera
 from ..cast.cast import Cast
 from ..cast.files import save_cast
 from ..draw.preview import overlay, resized
-from ..errors import InputError
+from ..errors import DiskFullError, InputError
 from ..host import TorchHost
 from ..media.clip import STILL_FPS, Clip
 from ..media.encode import write_video
@@ -56,7 +56,9 @@ def build(videos: Sequence[Video], root: Path, settings: DatasetSettings, host: 
         try:
             outcome = _add_video(video, root / store.CLIPS / video.key(), annotator, notes.said)
             complaint.unlink(missing_ok=True)
-        except (ValueError, RuntimeError) as error:  # A full disk is an OSError, and ends the run.
+        except DiskFullError:  # It is not the video's fault, and the next one would meet it too.
+            raise
+        except (ValueError, RuntimeError) as error:
             outcome = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
             with FileLock(root / LOCK):
                 store.write_json(complaint, {"video": video.name, "reason": outcome})

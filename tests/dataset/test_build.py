@@ -1,5 +1,6 @@
 """`structvid dataset` on stage clips, whose truth stands where the estimators' results would."""
 
+import errno
 import json
 import os
 import shutil
@@ -305,3 +306,13 @@ def test_a_folder_of_pictures_is_a_video_at_the_rate_that_is_given(tmp_path):
         write_image(tmp_path / f"in/videos/a/{index}.png", picture)
     assert build(tmp_path / "in", tmp_path / "out", "--frames-fps=10") == 0
     assert [(entry.frames, entry.fps) for _, entry in store.entries(tmp_path / "out")] == [(8, 10)]
+
+
+def test_a_full_disk_ends_the_run_and_no_video_is_blamed(tmp_path, monkeypatch, capsys):
+    def no_room(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    lay_out(tmp_path / "in", "a")
+    monkeypatch.setattr(store, "write_depth", no_room)
+    assert build(tmp_path / "in", tmp_path / "out") == 2
+    assert "the disk is full" in capsys.readouterr().err and not complaints(tmp_path / "out")
