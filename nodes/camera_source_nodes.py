@@ -50,7 +50,7 @@ class EstimateCamera(io.ComfyNode):
                     default=False,
                     optional=True,
                     advanced=True,
-                    tooltip="Use an unsure estimate, where a camera that stands still would take its place.",
+                    tooltip="Use an unsure estimate as it is, where a plainer camera would take its place.",
                 ),
             ],
             outputs=[

@@ -10,7 +10,7 @@ from ..structvid_core.media.clip import STILL_FPS, Clip
 from ..structvid_core.scene.maps import CONVENTIONS, DEPTH_KINDS, supplied_depth, supplied_normals
 from .modes import CONNECTED, UNCONNECTED, shown_when
 from .photo import photo
-from .video import audio_of, clip_of
+from .video import clip_of
 
 CAST = io.Custom("STRUCTVID_CAST")  # cast.cast.Cast
 CAMERA = io.Custom("STRUCTVID_CAMERA")  # camera.path.CameraPath
@@ -42,11 +42,6 @@ def footage(video: Input.Video | None, images: Tensor | None, fps: float = STILL
     if images is None or video is not None:
         raise InputError("Connect either a video or images to this node, and not both.")
     return Clip.from_images(photo(images)[None] if len(images) == 1 else images, fps)
-
-
-def sound(video: Input.Video | None, seconds: float) -> Input.Audio | None:
-    """The sound that goes with the first `seconds` of `footage(video)`. No frame is decoded."""
-    return None if video is None else audio_of(clip_of(video), seconds)
 
 
 def depth_inputs(of: str = "the photo") -> list[io.Input]:

@@ -4,6 +4,7 @@ FFmpeg does the work on each frame, through a table that is made here. Its scale
 takes three seconds to do so each time a clip is read, and moves saturated colours by up to 27 levels.
 """
 
+import weakref
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -13,7 +14,7 @@ import av
 import numpy as np
 from av.filter.context import FilterContext
 
-from .filters import joined, picture_source
+from .filters import joined, picture_source, release
 
 # ITU-T H.273's numbers for matrices, primaries and curves.
 BT709, UNTAGGED, BT2020, CINEMA_P3, DISPLAY_P3, SRGB, PQ, HLG = 1, 2, 9, 11, 12, 13, 16, 18
@@ -55,17 +56,23 @@ class Converter:
         alpha = any(component.is_alpha for component in like.format.components)
         self._graph = graph = av.filter.Graph()
         last = joined(graph, picture_source(graph, like), f"scale={scale}flags=bicubic+accurate_rnd+full_chroma_int")
-        if not colours.standard:
+        if colours.standard:
+            # By way of planes, the same pixels take half the time.
+            joined(graph, last, *(["format=rgba"] if alpha else ["format=gbrp", "format=rgb24"]), "buffersink")
+        else:
+            planar, packed = ("gbrap16le", "rgba64le") if alpha else ("gbrp16le", "rgb48le")
             lookup = _lookup(graph, colours)
-            joined(graph, last, f"format={'gbrap16le' if alpha else 'gbrp16le'}").link_to(lookup)
+            joined(graph, last, f"format={planar}").link_to(lookup)
             curve = _display_curve(colours)
-            last = joined(graph, lookup, f"lutrgb=r={curve}:g={curve}:b={curve}")
-        joined(graph, last, f"format={'rgba' if alpha else 'rgb24'}", "buffersink")
+            joined(graph, lookup, f"lutrgb=r={curve}:g={curve}:b={curve}", f"format={packed}", "buffersink")
         graph.configure()
+        weakref.finalize(self, release, graph)
 
     def __call__(self, frame: av.VideoFrame) -> np.ndarray:
+        """A view, to be copied."""
         self._graph.vpush(frame)
-        return self._graph.vpull().to_ndarray()
+        pixels = self._graph.vpull().to_ndarray()
+        return pixels if pixels.dtype == np.uint8 else pixels.view(np.uint8)[..., 1::2]  # the high bytes
 
 
 def _lookup(graph: av.filter.Graph, colours: Colours) -> FilterContext:
@@ -105,12 +112,10 @@ def _light(signal: np.ndarray, curve: int) -> np.ndarray:
 
 
 def _display_curve(colours: Colours) -> str:
-    """From a value of the table to a standard signal, in FFmpeg's expressions. `ld(0)` is the light."""
+    """From a value of the table to 8 bits in the high byte, in FFmpeg's expressions. `ld(0)` is the light."""
     steps = [f"st(0,max(0,{_TOE}*sinh({_LOWEST}+val/maxval*{_HIGHEST - _LOWEST})))"]
     if colours.hdr:
         steps.append(f"st(0,min(ld(0),{KNEE})+{1 - KNEE}*tanh(max(ld(0)-{KNEE},0)/{1 - KNEE}))")
-    if colours.curve == SRGB:
-        steps.append("maxval*if(lt(ld(0),0.0031308),12.92*ld(0),1.055*pow(ld(0),1/2.4)-0.055)")
-    else:
-        steps.append("maxval*pow(ld(0),1/2.4)")
-    return ";".join(steps)
+    srgb = "if(lt(ld(0),0.0031308),12.92*ld(0),1.055*pow(ld(0),1/2.4)-0.055)"
+    signal = srgb if colours.curve == SRGB else "pow(ld(0),1/2.4)"
+    return ";".join([*steps, f"256*round(255*min(1,{signal}))"])

@@ -14,7 +14,6 @@ from ..errors import InputError
 from ..saving import atomic
 from .colour import BT709
 from .sound import Sound, audio_frame
-from .video import open_clip
 
 FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
 LIMITED_RANGE = 1
@@ -27,15 +26,11 @@ def video_format(path: Path) -> str:
     return FORMATS[path.suffix.lower()]
 
 
-def write_video(
-    path: Path, frames: Iterable[Tensor], fps: float, sound: Sound | None = None, sound_from: Path | None = None
-) -> None:
+def write_video(path: Path, frames: Iterable[Tensor], fps: float, sound: Sound | None = None) -> None:
     """Save uint8 `[H,W,3]` frames, with `sound` cut or padded to their length.
 
     Players need even sizes, so an odd one gains a copy of its last row or column.
     """
-    if sound_from is not None:
-        sound = open_clip(sound_from).sound
     kind = video_format(path)
     rate = Fraction(fps).limit_denominator(10010)
     with (

@@ -1,5 +1,6 @@
 """FFmpeg's filters, joined in a row."""
 
+import gc
 from collections.abc import Iterable, Iterator
 
 import av
@@ -25,11 +26,22 @@ def joined(graph: av.filter.Graph, first: FilterContext, *filters: str) -> Filte
 def filtered(graph: av.filter.Graph, frames: Iterable) -> Iterator:
     """All that a graph with one way in makes of `frames`, including what it holds back until their end."""
     graph.configure()
-    for frame in frames:
-        graph.push(frame)
+    try:
+        for frame in frames:
+            graph.push(frame)
+            yield from _ready(graph)
+        graph.push(None)
         yield from _ready(graph)
-    graph.push(None)
-    yield from _ready(graph)
+    finally:
+        release(graph)
+
+
+def release(graph: av.filter.Graph) -> None:
+    """Let a graph go at once. It and its filters refer to each other, and so would hold their frames, which Python
+    does not count, until a full garbage collection that may be hours away."""
+    for part in gc.get_referents(graph):
+        if isinstance(part, dict | list):
+            part.clear()
 
 
 def _ready(graph: av.filter.Graph) -> Iterator:

@@ -8,7 +8,6 @@ from ..camera.moves import MOVES, names_a_move, parse_moves
 from ..camera.path import CameraPath
 from ..camera.timing import for_clip
 from ..cast.cast import Cast
-from ..cast.footage import match_footage
 from ..errors import InputError
 from ..host import Host
 from ..media.clip import Clip
@@ -28,11 +27,14 @@ def chosen_camera(choice: str, host: Host, format: str = "auto") -> CameraPath:
 
 
 def trusted(estimate: Estimate, host: Host, keep_unsure: bool = False) -> CameraPath:
-    """The estimated path, or a static one if it is unsure: a wrong move does more harm than none."""
+    """The estimated path, or only what is sure of it: a wrong move does more harm than none."""
     host.say(str(estimate))
     path = estimate.path
     if estimate.sure or keep_unsure or estimate.kind == "static":
         return path
+    if estimate.turns_only is not None:
+        host.say("A camera that only turns is used in its place.")
+        return estimate.turns_only
     host.say("A camera that stands still is used in its place.")
     return replace(path.at([0] * len(path)), times=path.times)
 
@@ -45,8 +47,6 @@ def camera_for(choice: CameraPath | None, clip: Clip | None, cast: Cast, host: H
     if choice is not None:
         path = for_cast(choice, cast, host.say)
     elif clip is not None:
-        if len(clip) != len(cast):
-            clip = match_footage(cast, clip).clip
         path = trusted(estimate_camera(clip, cast, host), host)
     else:
         path = CameraPath.static(len(cast), cast.size).timed(cast.fps)

@@ -1,5 +1,6 @@
 """Files as cameras, phones and editors really make them, against what a player shows."""
 
+import gc
 from itertools import pairwise
 
 import av
@@ -127,3 +128,18 @@ def test_reading_in_pieces_or_backwards_decodes_each_frame_only_a_few_times(tmp_
         for rows in order:
             assert numbers(clip, rows) == [expected[row] for row in rows]
         assert len(decodes) < 1.7 * count
+
+
+@pytest.mark.parametrize("name", ["cam.m2ts", "sdrp3.mov"])
+def test_a_read_leaves_no_filters_behind_for_the_garbage_collector(shared, name):
+    def graphs():
+        return sum(type(thing) is av.filter.Graph for thing in gc.get_objects())
+
+    clip = open_clip(shared / "faults" / name)
+    gc.disable()
+    try:
+        before = graphs()
+        clip.frame(40), clip.sound.samples(0.1)
+        assert graphs() == before
+    finally:
+        gc.enable()

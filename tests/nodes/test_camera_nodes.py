@@ -118,7 +118,7 @@ def test_the_estimate_says_how_sure_it_is(comfy, shared):
     graph = Graph()
     video = graph.add("LoadVideo", file=comfy.put(shared / "clips/judo/video.mp4", "judo-camera.mp4"))
     node = graph.add("StructVidEstimateCamera", video=video[0])
-    assert "static (sure" in comfy.run(graph)[node.id]["text"][0]
+    assert "camera stands still." in comfy.run(graph)[node.id]["text"][0]
 
 
 def test_the_cast_follows_a_truck(comfy):

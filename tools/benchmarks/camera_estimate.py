@@ -1,6 +1,7 @@
 """Accuracy and CPU time of Estimate Camera: on stage scenes with a known path, or on the clips that are named."""
 
 import argparse
+import tempfile
 import time
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from structvid_core.camera.path import CameraPath
 from structvid_core.draw.camera_sheet import described
 from structvid_core.host import TorchHost
 from structvid_core.media.clip import Clip
+from structvid_core.media.encode import write_video
 from structvid_core.media.video import open_clip
 from structvid_core.perceive.odometry.estimate import estimate_camera
 from structvid_core.size import Size
@@ -27,12 +29,25 @@ def misses(found: CameraPath, truth: CameraPath) -> tuple[float, float, float]:
     return float(degrees), float((ours * scale - true).norm(dim=-1).max() / length), float(scale)
 
 
+def minute() -> None:
+    view = make_scene(60, people=2, frames=8, kind="dance", size=Size(512, 896), camera="static").clip
+    to_and_fro = [abs(frame % 14 - 7) for frame in range(60 * 24)]
+    with tempfile.TemporaryDirectory() as folder:
+        write_video(path := Path(folder, "minute.mp4"), (view.pictures[frame] for frame in to_and_fro), 24)
+        start = time.process_time()
+        estimate = estimate_camera(open_clip(path), view.cast.at(to_and_fro, 24), TorchHost("cpu"))
+        print(f"{time.process_time() - start:.1f} s. {estimate}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clips", nargs="*", type=Path)
     parser.add_argument("--seeds", type=int, nargs=2, default=(100, 120), metavar=("FIRST", "END"))
     parser.add_argument("--size", type=int, nargs=2, default=(384, 256))
+    parser.add_argument("--minute", action="store_true", help="time 60 s of 512x896 from a fixed camera")
     args = parser.parse_args()
+    if args.minute:
+        return minute()
     for path in args.clips:
         clip, start = open_clip(path), time.process_time()
         estimate = estimate_camera(clip, None, TorchHost("cpu"))
@@ -44,7 +59,7 @@ def main() -> None:
         estimate = estimate_camera(clip, scene.clip.cast, TorchHost("cpu"), scene.clip.depth)
         degrees, share, scale = misses(estimate.path, scene.camera)
         print(
-            f"seed {seed}: {estimate.kind}, {estimate.confidence:.0%} placed, rotation {degrees:.2f} degrees, "
+            f"seed {seed}: {estimate.kind}, {'sure' if estimate.sure else 'unsure'}, rotation {degrees:.2f} degrees, "
             f"path {share:.1%}, scale {scale:.2f}, {time.process_time() - start:.1f} s"
         )
 

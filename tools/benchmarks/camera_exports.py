@@ -19,7 +19,7 @@ from structvid_core.scene.framing import Framing
 from structvid_core.scene.reproject import moved_cast
 from structvid_core.size import Size
 from structvid_core.stage.scene import make_scene
-from structvid_core.wan import control, scail
+from structvid_core.wan import control
 from structvid_core.wan.shot import wan_camera, wan_shot
 
 FRAMES = 9
@@ -45,7 +45,6 @@ def shot(size: Size, folder: Path) -> None:
             folder / "a", [picture] * FRAMES, FRAMES, 24, TorchHost("cpu"), cast=cast, **maps
         ),
         "move cast": lambda: moved_cast(cast, path.at(rows), path, 4),
-        "SCAIL-2 frames and masks": lambda: deque(zip(wan.pictures(rows), scail.driving_masks(wan, rows), strict=True)),
         "VACE control": lambda: deque(control.vace_controls(wan, rows)),
         "Wan camera at 832x480": lambda: wan_camera(path, Size(832, 480)),
     }.items():

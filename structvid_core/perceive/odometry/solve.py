@@ -1,159 +1,163 @@
-"""Bundle adjustment: the camera poses, corner depths and focal length that best explain the sightings.
+"""Bundle adjustment: the camera poses, corner depths and focal length that best explain the sightings."""
 
-A corner is the ray of its first sight and a nearness (inverse depth) along it, which stays well behaved for far
-scenery and for a camera that only turns. Scenery has a nearness of about 1, which sets the unit of length.
-"""
-
+import math
 from dataclasses import dataclass, replace
 
 import torch
+from einops import rearrange
 from torch import Tensor
 from torch.nn.functional import pad
 
 from ...camera.path import turn
-from .points import Sightings
+from .projection import Blocks, Fit, Projection
+from .sightings import Sightings
 
-# Weak beliefs, as pixels of error per unit, that decide whatever the pictures leave open.
-_NEARNESS, _STILLNESS, _LENS = 0.005, 0.2, 1.0
-NOISE = 0.25  # pixels: a sighting that is further off counts for less and less
-
-
-@dataclass(frozen=True)
-class Fit:
-    rotation: Tensor  # [F, 3, 3] camera-to-world
-    position: Tensor  # [F, 3]
-    nearness: Tensor  # [P]
-    focal: float  # pixels
-    usual_focal: float
-    slides: bool  # False for a camera on a tripod
-
-
-def errors(fit: Fit, seen: Sightings) -> Tensor:
-    """`[O]` in pixels."""
-    return _projected(fit, seen)[0].norm(dim=-1)
-
-
-def cost(fit: Fit, seen: Sightings) -> float:
-    return float((errors(fit, seen) * seen.trust / NOISE).square().log1p().mean())
-
-
-def _tolerance(fit: Fit, seen: Sightings) -> float:
-    """Wide while the fit is poor, so that it can get better."""
-    return max(NOISE, 2 * float((errors(fit, seen) * seen.trust).median()))
+# Weak priors, as pixels of error per unit, that decide whatever the pictures leave open: that corners are at the
+# scenery's depth, that the camera stays where it was, and that its lens is a usual one.
+_DEPTH_PRIOR, _STILLNESS_PRIOR, _LENS_PRIOR = 0.005, 0.2, 1.0
 
 
 def adjusted(fit: Fit, seen: Sightings, keys: list[int], steps: int, lens: bool = False) -> Fit:
     """Levenberg-Marquardt on the poses of `keys[1:]`, the corners in `seen`, and with `lens` the focal length."""
-    points, column = seen.point.unique(return_inverse=True)
+    if not len(seen):
+        return fit
+    problem = _Problem(fit, Blocks.of(seen), keys, lens)
+    now = Projection(fit, problem.blocks)
     damping = 1e-4
-    for _ in range(steps if len(points) else 0):
-        scale = _tolerance(fit, seen)
-        before = _energy(fit, seen, keys, points, scale)
-        system = _normal_equations(fit, seen, keys, points, column, scale, lens)
+    for _ in range(steps):
+        tolerance = now.tolerance()
+        before = problem.energy(now, tolerance)
+        equations = problem.normal_equations(now, tolerance)
         for _ in range(6):
-            tried = _stepped(fit, keys, points, system, damping)
-            if (after := _energy(tried, seen, keys, points, scale)) < before:
+            tried = Projection(problem.stepped(now.fit, equations, damping), problem.blocks)
+            after = problem.energy(tried, tolerance)
+            if after < before:
                 break
             damping *= 10
-        else:
+        else:  # No step helps.
             break
-        fit, damping = tried, damping / 10
+        now = tried
+        damping /= 10
         if after > (0.9999 if lens else 0.999) * before:
             break
-    return fit
+    return now.fit
 
 
 def located(fit: Fit, seen: Sightings, steps: int = 4) -> Fit:
     """Each frame in `seen` posed on its own, with all else held."""
-    frames, row = seen.frame.unique(return_inverse=True)
-    pull = torch.tensor([1e-3] * 3 + [10.0 if fit.slides else 1e18] * 3).diag().double()
-    for _ in range(steps if len(frames) else 0):
-        miss, slopes = _linearised(fit, seen, _tolerance(fit, seen))
-        pose = slopes[..., :6]
-        curvature = pull.repeat(len(frames), 1, 1).index_add_(0, row, pose.mT @ pose)
-        gradient = pull.new_zeros(len(frames), 6).index_add_(0, row, (pose * miss[..., None]).sum(1))
-        fit = _posed(fit, frames, -torch.linalg.solve(curvature, gradient))
+    if not len(seen):
+        return fit
+    blocks = Blocks.of(seen)
+    frames, row = blocks.frame.unique(return_inverse=True)
+    damping = torch.tensor([1e-3] * 3 + [10.0 if fit.slides else 1e18] * 3, dtype=torch.float64).diag()
+    for _ in range(steps):
+        now = Projection(fit, blocks)
+        jacobian = now.jacobian(now.tolerance())
+        by_pose = jacobian.to_poses[:, :6] @ rearrange(jacobian.by_motion, "b d xy l -> b d (xy l)")
+        residual = rearrange(jacobian.residual, "b xy l -> b 1 (xy l)")
+        hessian = damping.repeat(len(frames), 1, 1).index_add_(0, row, by_pose @ by_pose.mT)
+        gradient = damping.new_zeros(len(frames), 6).index_add_(0, row, (by_pose * residual).sum(-1))
+        fit = _posed(fit, frames, -torch.linalg.solve(hessian, gradient))
     return fit
 
 
-def _projected(fit: Fit, seen: Sightings) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """The misses `[O,2]`; each corner's ray; the camera's way back to its first sight; the corner in this camera."""
-    born = seen.born[seen.point]
-    ray = (fit.rotation[born] * pad(seen.origin[seen.point] / fit.focal, (0, 1), value=1)[:, None]).sum(-1)
-    back = fit.position[born] - fit.position[seen.frame]
-    local = (fit.rotation[seen.frame] * (ray + fit.nearness[seen.point, None] * back)[..., None]).sum(1)
-    local[:, 2].clamp_(min=0.05)
-    return fit.focal * local[:, :2] / local[:, 2:] - seen.place, ray, back, local
+@dataclass(frozen=True)
+class _NormalEquations:
+    """For C unknowns of the cameras, and the inverse depths of P corners."""
+
+    cameras: Tensor  # [C, C]
+    camera_gradient: Tensor  # [C]
+    coupling: Tensor  # [P, C]
+    corners: Tensor  # [P] a diagonal
+    corner_gradient: Tensor  # [P]
 
 
-def _linearised(fit: Fit, seen: Sightings, scale: float) -> tuple[Tensor, Tensor]:
-    """Robustly weighted misses, and their slopes `[O,2,14]`: by this pose, the first one, log focal and nearness."""
-    miss, ray, back, local = _projected(fit, seen)
-    axes, near, flat = fit.rotation[seen.frame].mT, fit.nearness[seen.point, None], local[:, :2] / local[:, 2:]
-    by_world = (axes[:, :2] - flat[..., None] * axes[:, 2:]) * (fit.focal / local[:, 2, None, None])
-    off_axis = ray - fit.rotation[seen.born[seen.point], :, 2]
-    slopes = [
-        torch.linalg.cross(by_world, (ray + near * back)[:, None]),
-        -near[..., None] * by_world,
-        -torch.linalg.cross(by_world, ray[:, None]),
-        near[..., None] * by_world,
-        (fit.focal * flat - (by_world * off_axis[:, None]).sum(-1))[..., None],
-        (by_world * back[:, None]).sum(-1, keepdim=True),
-    ]
-    weight = (seen.trust[:, None] ** -2 + miss.square().sum(-1, keepdim=True) / scale**2).rsqrt()
-    return miss * weight, torch.cat(slopes, -1) * weight[..., None]
+class _Problem:
+    """The cameras' unknowns are six for each keyframe, then the focal length.
+
+    The first keyframe is held, as is any frame outside `keys`, so they all share the first six.
+    """
+
+    def __init__(self, fit: Fit, blocks: Blocks, keys: list[int], lens: bool) -> None:
+        self.blocks = blocks
+        self._keys = torch.tensor(keys)
+        self._corners, self._corner_row = blocks.corner.unique(return_inverse=True)
+        self._free = torch.tensor([False] * 6 + ([True] * 3 + [fit.slides] * 3) * (len(keys) - 1) + [lens])
+        self._count = count = len(self._free)
+
+        first_unknown = torch.zeros(len(fit.position), dtype=torch.long)
+        first_unknown[keys] = 6 * torch.arange(len(keys))
+        poses = [first_unknown[frames, None] + torch.arange(6) for frames in (blocks.frame, blocks.anchor)]
+        self._unknowns = pad(torch.cat(poses, -1), (0, 1), value=count - 1)  # [B, 13]
+        self._in_cameras = self._unknowns[:, :, None] * count + self._unknowns[:, None]
+        self._in_coupling = self._corner_row[:, None] * count + self._unknowns[:, :, None]
+
+        each = torch.eye(count, dtype=torch.float64)
+        of_positions = rearrange(each[:-1], "(key d) c -> key d c", d=6)[:, 3:]
+        of_steps = rearrange(of_positions.diff(dim=0), "key xyz c -> (key xyz) c")
+        self._prior_jacobian = torch.cat([_STILLNESS_PRIOR * of_steps, _LENS_PRIOR * each[-1:]])
+        self._prior_hessian = self._prior_jacobian.T @ self._prior_jacobian
+
+    def _camera_priors(self, fit: Fit) -> Tensor:
+        steps = fit.position[self._keys].diff(dim=0).flatten()
+        return pad(_STILLNESS_PRIOR * steps, (0, 1), value=_LENS_PRIOR * math.log(fit.focal / fit.usual_focal))
+
+    def _depth_priors(self, fit: Fit) -> Tensor:
+        return _DEPTH_PRIOR * (fit.inverse_depth[self._corners] - 1)
+
+    def energy(self, now: Projection, tolerance: float) -> float:
+        priors = self._camera_priors(now.fit).square().sum() + self._depth_priors(now.fit).square().sum()
+        return float(tolerance**2 * now.losses(tolerance).sum() + priors)
+
+    def normal_equations(self, now: Projection, tolerance: float) -> _NormalEquations:
+        jacobian = now.jacobian(tolerance)
+        # A block's own seven unknowns are its relative motion and the focal length. `spread` gives them to its 13.
+        own = torch.cat([jacobian.by_motion, jacobian.by_focal[:, None]], 1)
+        spread = pad(jacobian.to_poses, (0, 1, 0, 1))
+        spread[:, -1, -1] = 1
+        rows = rearrange(own, "b d xy l -> b d (xy l)")
+        residual = rearrange(jacobian.residual, "b xy l -> b (xy l) 1")
+
+        def over_xy(products: Tensor) -> Tensor:
+            return products[..., 0, :] + products[..., 1, :]
+
+        count, corners = self._count, len(self._corners)
+        cameras = _summed(spread @ (rows @ rows.mT) @ spread.mT, self._in_cameras, count, count)
+        camera_gradient = _summed(spread @ (rows @ residual), self._unknowns, count)
+        coupling = _summed(spread @ over_xy(own * jacobian.by_depth[:, None]), self._in_coupling, corners, count)
+        curvature = _summed(over_xy(jacobian.by_depth.square()), self._corner_row, corners)
+        corner_gradient = _summed(over_xy(jacobian.by_depth * jacobian.residual), self._corner_row, corners)
+        free = self._free
+        return _NormalEquations(
+            (cameras + self._prior_hessian)[free][:, free],
+            (camera_gradient + self._prior_jacobian.T @ self._camera_priors(now.fit))[free],
+            coupling[:, free],
+            curvature + _DEPTH_PRIOR**2,
+            corner_gradient + _DEPTH_PRIOR * self._depth_priors(now.fit),
+        )
+
+    def stepped(self, fit: Fit, equations: _NormalEquations, damping: float) -> Fit:
+        """Solve for the cameras with the corners eliminated (the Schur complement), then for the corners."""
+        coupling = equations.coupling
+        corners = equations.corners * (1 + damping)
+        cameras = equations.cameras + (damping * equations.cameras.diag() + 1e-3).diag()
+        reduced = cameras - coupling.T @ (coupling / corners[:, None])
+        gradient = equations.camera_gradient - coupling.T @ (equations.corner_gradient / corners)
+        camera_step = -torch.linalg.solve(reduced, gradient)
+        depth_step = -(equations.corner_gradient + coupling @ camera_step) / corners
+
+        inverse_depth = fit.inverse_depth.index_add(0, self._corners, depth_step).clamp(0, 50)
+        step = camera_step.new_zeros(self._count).masked_scatter(self._free, camera_step)
+        focal = fit.focal * float(step[-1].clamp(-0.5, 0.5).exp())
+        return _posed(replace(fit, inverse_depth=inverse_depth, focal=focal), self._keys, step[:-1].view(-1, 6))
 
 
-def _beliefs(fit: Fit, keys: list[int]) -> Tensor:
-    """Misses of the beliefs about the camera: that it stays where it was, and has a usual lens."""
-    lens = torch.tensor([fit.focal / fit.usual_focal], dtype=torch.float64).log()
-    return torch.cat([_STILLNESS * fit.position[keys].diff(dim=0).flatten(), _LENS * lens])
-
-
-def _energy(fit: Fit, seen: Sightings, keys: list[int], points: Tensor, scale: float) -> float:
-    sights = scale**2 * (errors(fit, seen) * seen.trust / scale).square().log1p().sum()
-    return float(sights + _beliefs(fit, keys).square().sum() + (_NEARNESS * (fit.nearness[points] - 1)).square().sum())
-
-
-def _normal_equations(
-    fit: Fit, seen: Sightings, keys: list[int], points: Tensor, column: Tensor, scale: float, lens: bool
-) -> tuple[Tensor, ...]:
-    """Unknowns are six per key and the focal length. Held poses all share the first key's six, which are dropped."""
-    miss, slopes = _linearised(fit, seen, scale)
-    by_camera, by_point, count = slopes[..., :13], slopes[..., 13], 6 * len(keys) + 1
-    slot = torch.zeros(len(fit.position), dtype=torch.long)
-    slot[keys] = torch.arange(len(keys))
-    poses = [6 * slot[frames, None] + torch.arange(6) for frames in (seen.frame, seen.born[seen.point])]
-    index = pad(torch.cat(poses, -1), (0, 1), value=count - 1)
-
-    def summed(values: Tensor, at: Tensor, *shape: int) -> Tensor:
-        return at.flatten().bincount(values.flatten(), torch.Size(shape).numel()).view(shape)
-
-    unknowns = torch.eye(count, dtype=torch.float64)
-    beliefs = torch.cat(
-        [_STILLNESS * unknowns[:-1].view(-1, 6, count)[:, 3:].diff(dim=0).flatten(0, 1), _LENS * unknowns[-1:]]
-    )
-    cameras = summed(by_camera.mT @ by_camera, index[..., None] * count + index[:, None], count, count)
-    gradient = summed((by_camera * miss[..., None]).sum(1), index, count) + beliefs.T @ _beliefs(fit, keys)
-    both = summed((by_camera * by_point[..., None]).sum(1), column[:, None] * count + index, len(points), count)
-    corners = summed(by_point.square().sum(1), column, len(points)) + _NEARNESS**2
-    pulls = summed((by_point * miss).sum(1), column, len(points)) + _NEARNESS**2 * (fit.nearness[points] - 1)
-    free = torch.tensor([False] * 6 + ([True] * 3 + [fit.slides] * 3) * (len(keys) - 1) + [lens])
-    return (cameras + beliefs.T @ beliefs)[free][:, free], gradient[free], both[:, free], corners, pulls, free
-
-
-def _stepped(fit: Fit, keys: list[int], points: Tensor, system: tuple[Tensor, ...], damping: float) -> Fit:
-    """Solve for the cameras with the corners eliminated (the Schur complement), then for the corners."""
-    cameras, gradient, both, corners, pulls, free = system
-    corners = corners * (1 + damping)
-    reduced = cameras + (damping * cameras.diag() + 1e-3).diag() - both.T @ (both / corners[:, None])
-    solved = -torch.linalg.solve(reduced, gradient - both.T @ (pulls / corners))
-    step, nearness = solved.new_zeros(len(free)).masked_scatter(free, solved), fit.nearness.clone()
-    nearness[points] = (nearness[points] - (pulls + both @ solved) / corners).clamp(0, 50)
-    fit = replace(fit, nearness=nearness, focal=fit.focal * float(step[-1].clamp(-0.5, 0.5).exp()))
-    return _posed(fit, torch.tensor(keys), step[:-1].view(-1, 6))
+def _summed(values: Tensor, places: Tensor, *shape: int) -> Tensor:
+    """A tensor of this shape, with each value added at its flat place."""
+    return values.new_zeros(math.prod(shape)).scatter_add_(0, places.flatten(), values.flatten()).view(shape)
 
 
 def _posed(fit: Fit, frames: Tensor, step: Tensor) -> Fit:
+    """With these frames turned and shifted by `[F,6]`."""
     rotation = fit.rotation.index_copy(0, frames, turn(step[:, :3]) @ fit.rotation[frames])
     return replace(fit, rotation=rotation, position=fit.position.index_add(0, frames, step[:, 3:]))

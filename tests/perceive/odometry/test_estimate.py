@@ -6,6 +6,7 @@ from scipy.spatial.transform import Rotation
 
 from structvid_core.camera.formats import read_camera
 from structvid_core.camera.moves import parse_moves
+from structvid_core.camera.path import turn
 from structvid_core.camera.timing import for_clip
 from structvid_core.cast.cast import Cast
 from structvid_core.cli import main
@@ -13,6 +14,8 @@ from structvid_core.errors import InputError
 from structvid_core.media.clip import Clip
 from structvid_core.media.video import open_clip
 from structvid_core.perceive.odometry.estimate import estimate_camera
+from structvid_core.perceive.odometry.projection import Blocks, Fit, Projection
+from structvid_core.perceive.odometry.sightings import Sightings
 from structvid_core.pipeline.camera_choice import camera_for
 from structvid_core.size import Size
 from structvid_core.stage.scene import make_scene
@@ -66,6 +69,10 @@ def test_people_who_fill_the_picture_do_not_move_the_camera(host):
         pictures[frame, :, span], masks[frame, 0, :, span] = coat, True
     clip, cast = Clip.from_images(pictures), Cast.from_masks(masks, 24)
     assert estimate_camera(clip, cast, host).kind == "static" != estimate_camera(clip, None, host).kind
+    # Whoever has no role, or was moved to fit a character, is still where they were filmed.
+    elsewhere = cast.moved(torch.zeros_like(cast.masks), cast.keypoints)
+    for changed in (cast.keeping([]), elsewhere):
+        assert torch.equal(camera_for(None, clip, changed, host).to_world, torch.eye(4).repeat(6, 1, 1))
     with pytest.raises(InputError, match="6 frames and the cast 2"):
         estimate_camera(clip, cast.at([0, 1]), host)
 
@@ -77,6 +84,53 @@ def test_nothing_to_follow_gives_a_static_camera(host, make, size):
     cast = Cast.from_masks(torch.zeros(4, 1, *size, dtype=torch.bool), 24)
     path = camera_for(None, Clip.from_images(make(4, *size, 3)), cast, host)
     assert torch.equal(path.to_world, torch.eye(4).repeat(4, 1, 1)) and "unsure" in host.said[0]
+
+
+def test_too_little_parallax_is_unsure_and_keeps_only_the_turn(host):
+    scene = make_scene(116, frames=24, size=Size(384, 256), camera="moving")  # a short slide before a flat wall
+    clip = Clip.from_images(scene.clip.pictures, scene.clip.cast.fps)
+    path = camera_for(None, clip, scene.clip.cast, host)
+    assert "unsure" in host.said[0] and "too little parallax" in host.said[0]
+    assert path.positions.abs().max() < 1e-6 and not torch.equal(path.rotations[-1], torch.eye(3))
+
+
+def test_a_fixed_camera_is_told_from_a_few_frames_and_a_late_move_is_still_found(host):
+    pictures, _, truth = room("static,static,pan:6", 36)
+    read = []
+    whole = Clip.from_images(pictures)
+    counted = replace(whole, read=lambda rows: (read.append(row) or whole.frame(row) for row in rows))
+    assert estimate_camera(counted.at(range(24)), None, host).kind == "static" and len(read) < 8
+    assert_close_to(estimate_camera(whole, None, host).path, truth)
+
+
+def test_the_jacobian_is_the_slope_of_the_residuals():
+    dice = torch.Generator().manual_seed(0)
+
+    def random(*shape):
+        return torch.randn(*shape, generator=dice, dtype=torch.float64)
+
+    on_second = torch.ones(32, dtype=torch.long)
+    seen = Sightings(0 * on_second, 50 * random(32, 2), on_second, torch.arange(32), random(32, 2), on_second.double())
+    fit = Fit(turn(0.1 * random(2, 3)), 0.1 * random(2, 3), 1 + 0.1 * random(32), 300.0, 300.0, slides=True)
+    poses, depths, zoom = 1e-7 * random(2, 6), 1e-7 * random(32), 1e-7
+    moved = replace(
+        fit, rotation=turn(poses[:, :3]) @ fit.rotation, position=fit.position + poses[:, 3:],
+        inverse_depth=fit.inverse_depth + depths, focal=fit.focal * (1 + zoom),
+    )  # fmt: skip
+    before, after = (Projection(each, Blocks.of(seen)).jacobian(1e12) for each in (fit, moved))
+    motion = poses.flip(0).flatten() @ before.to_poses[0]
+    foreseen = (before.by_motion[0] * motion[:, None, None]).sum(0) + before.by_focal[0] * zoom
+    foreseen += before.by_depth[0] * depths
+    torch.testing.assert_close(after.residual[0] - before.residual[0], foreseen, atol=1e-9, rtol=0)
+
+
+def test_depth_may_lie_on_the_second_device(gpu_host):
+    pictures, depth, truth = room("orbit:6", 5)
+    clip = Clip.from_images(pictures.to(gpu_host.device))
+    estimate = estimate_camera(clip, None, gpu_host, depth.to(gpu_host.device))
+    assert estimate.metric and estimate.path.positions[-1, 0].item() == pytest.approx(
+        truth.positions[-1, 0].item(), abs=0.05
+    )
 
 
 def test_a_cut_is_not_bridged_with_confidence(host):

@@ -90,7 +90,7 @@ class ReadFootage(Node):
 
     def run(self, video):
         clip = ours("nodes.sockets").footage(video, None)
-        audio = ours("nodes.sockets").sound(video, len(clip) / clip.fps)
+        audio = ours("nodes.video").audio_of(clip)
         return torch.stack(list(clip.frames())) / 255, clip.fps, audio
 
 

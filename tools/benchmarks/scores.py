@@ -1,6 +1,6 @@
-"""CPU seconds and peak memory of reading, writing and scoring clips, and how well swaps and flicker are handled.
+"""CPU seconds and peak memory of scoring clips, and how well swaps and flicker are handled.
 
-OMP_NUM_THREADS=1 python tools/benchmarks/files_and_scores.py [files] [scoring] [identities] [steadiness]
+OMP_NUM_THREADS=1 python tools/benchmarks/scores.py [scoring] [identities] [steadiness]
 """
 
 import contextlib
@@ -20,7 +20,6 @@ from structvid_core.cli import main
 from structvid_core.host import TorchHost
 from structvid_core.media.clip import Clip
 from structvid_core.media.encode import write_video
-from structvid_core.media.video import open_clip
 from structvid_core.metrics.identity import check_identities
 from structvid_core.metrics.verdict import slips
 from structvid_core.perceive.depth import steadied
@@ -34,14 +33,6 @@ def timed(name: str, work: Callable[..., object], *args: object) -> None:
         work(*args)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     print(f"{name}: {time.process_time() - start:.2f} s, peak {peak:.0f} MB", flush=True)
-
-
-def files(folder: Path) -> None:
-    picture = make_scene(0, frames=1, size=Size(480, 270)).clip.pictures[0].repeat(4, 4, 1)
-    path = folder / "1080p.mp4"
-    timed("write 30 frames of 1080p", write_video, path, (picture.roll(4 * n, 1) for n in range(30)), 30)
-    timed("open them", open_clip, path)
-    timed("read them", sum, (1 for _ in open_clip(path).frames()))
 
 
 def scoring(folder: Path) -> None:
@@ -88,7 +79,7 @@ def steadiness(_: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (files, scoring, identities, steadiness)}
+    parts = {part.__name__: part for part in (scoring, identities, steadiness)}
     with tempfile.TemporaryDirectory() as scratch:
         for name in sys.argv[1:] or parts:
             parts[name](Path(scratch))
