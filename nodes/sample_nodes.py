@@ -17,7 +17,7 @@ from ..structvid_core.weights.model import Model
 from .encoders import stock_sampler
 from .host import ComfyHost
 from .modes import CONNECTED, UNCONNECTED, shown_when
-from .plan import Planned
+from .plan import Planned, this_node
 from .sockets import MODEL, SHOT, TAKE
 
 OWN = " 0 follows the model's own recipe; the node shows the value after a run."
@@ -39,6 +39,17 @@ def _noise_mask(latent: dict[str, Tensor] | None) -> Tensor | None:
     if latent is None or "noise_mask" not in latent:
         return None
     return rearrange(latent["noise_mask"], "... h w -> (...) h w")
+
+
+def _frames_to_redo(text: str, count: int, host: Host) -> list[int] | None:
+    """An empty field sets no limit. Empty text from another node, such as Check Identities, found nothing to redo."""
+    if frames := parse_frames(text, count):
+        return frames
+    node = this_node()
+    if node is None or not node.connected("redo"):
+        return None
+    host.say("No frames were named to redo, so all are kept.")
+    return []
 
 
 class Sampler(io.ComfyNode):
@@ -135,7 +146,8 @@ class Sampler(io.ComfyNode):
 
     @classmethod
     def check_first(cls, node: Planned, host: Host) -> None:
-        parse_frames(node.value("redo", "") or "", ANY_LENGTH)
+        if node.connected("latent"):
+            parse_frames(node.value("redo", "") or "", ANY_LENGTH)
 
     @classmethod
     def execute(
@@ -174,7 +186,7 @@ class Sampler(io.ComfyNode):
         if speed == "fast":
             sampling = sampling.fast(model.spec)
         start = None if latent is None else latent["samples"]
-        frames = () if latent is None else parse_frames(redo, len(shot.shot))
+        frames = None if latent is None else _frames_to_redo(redo, len(shot.shot), host)
         take = shoot(model, shot, host, sampling, start, _noise_mask(latent), frames)
         return host.output(take, *(_latent(take, modality) for modality in get_args(Modality)))
 

@@ -129,6 +129,8 @@ def sample(
     z = noise.to(host.device)
     if start is not None:
         cuts = [window for window in cuts if start.changes(window)]
+        if not cuts:
+            return start.latents.float().cpu()
         start = start.to(host.device)
         z = noised(start.latents, z, steps[0].level)
 

@@ -51,20 +51,16 @@ def shoot(
     sampling: Sampling,
     start: Tensor | None = None,
     mask: Tensor | None = None,
-    frames: Collection[int] = (),
+    frames: Collection[int] | None = None,
 ) -> Take:
     """`start` holds RGB codes `[F,C,h,w]` to vary, by `sampling.denoise`.
 
     A `mask`, `[F or 1,H,W]` of any size, is 1 where they are made anew and 0 where they are kept. With one, `start` may
-    be shorter than the shot, and the frames after it are new. If `frames` names any, all others are kept.
+    be shorter than the shot, and the frames after it are new. If `frames` are given, all others are kept.
     """
     spec = model.spec
     if spec != setup.spec or len(setup.shot.embedding) != model.backbone.config.embedding:
         raise InputError("The shot was conditioned for another model. Connect one model to conditioner and sampler.")
-    if frames and start is None:
-        raise InputError(
-            "To redo frames, connect the earlier result as the latent: an earlier sampler's video will do."
-        )
     begun = None if start is None else _start(setup, start, mask, frames)
     host.say(_settings(sampling, spec, len(setup.shot), from_start=begun is not None))
     if sampling.window_for(spec) > spec.window:
@@ -123,22 +119,22 @@ def _part_of(setup: ShotSetup, frames: Sequence[int]) -> ShotSetup:
     return replace(setup, shot=shot, cast=setup.cast.at(frames), camera=setup.camera.at(frames))
 
 
-def _start(setup: ShotSetup, codes: Tensor, mask: Tensor | None, frames: Collection[int]) -> Start:
+def _start(setup: ShotSetup, codes: Tensor, mask: Tensor | None, frames: Collection[int] | None) -> Start:
     shot = setup.shot
     _check_start(setup, codes, mask)
     # Depth and normals start from the reference's, and frames past the codes from their last.
     latents = repeat(shot.latents, "m c h w -> 1 m f c h w", f=len(shot)).clone()
     latents[0, 0] = codes[torch.arange(len(shot)).clamp(max=len(codes) - 1)] * setup.spec.latent_scale
-    if mask is None and not frames:
+    if mask is None and frames is None:
         return Start(latents)
     new = torch.ones_like(latents[:, :, :, :1])  # Nothing is known of depth and normals, so they are always new.
     new_rgb = new[0, 0]
     if mask is not None:
         new_rgb[: len(codes)] = torch.stack([_cells_of(frame, setup) for frame in mask])
-    if frames:
-        new_rgb[[frame for frame in range(len(codes)) if frame not in frames]] = 0
     if not new_rgb.any():
         raise InputError("The noise mask is black, so nothing would change. Make white what is to be redone.")
+    if frames is not None:
+        new_rgb[[frame for frame in range(len(codes)) if frame not in frames]] = 0
     return Start(latents, new)
 
 

@@ -83,13 +83,12 @@ def test_a_retake_on_a_second_device(gpu_host):
         (6, {}, "give them a black noise mask"),
         (FRAMES, {"mask": torch.zeros(1, 8, 8)}, "nothing would change"),
         (FRAMES, {"mask": torch.ones(3, 8, 8)}, "has 3 frames, and its latent 16"),
-        (0, {"frames": [1]}, "connect the earlier result"),
     ],
 )
 def test_a_start_that_cannot_be_used_is_refused(host, kept, options, message):
     model, take, _ = first_take("rehearsal-together")
     with pytest.raises(InputError, match=message):
-        shoot(model, take.setup, host, Sampling(), take.codes("rgb")[:kept] if kept else None, **options)
+        shoot(model, take.setup, host, Sampling(), take.codes("rgb")[:kept], **options)
 
 
 def test_a_result_of_another_shot_or_frames_outside_it_are_refused(host):
