@@ -3,6 +3,7 @@
 import psutil
 
 from ..structvid_core.errors import InputError
+from ..structvid_core.saving import in_units
 from ..structvid_core.size import Size
 
 
@@ -11,6 +12,4 @@ def check_memory(frames: int, size: Size, channels: int, remedy: str) -> None:
     needed = frames * size.width * size.height * channels * 4
     free = psutil.virtual_memory().available + psutil.swap_memory().free
     if needed > free:
-        raise InputError(
-            f"{frames} frames of {size} need {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB is free. {remedy}"
-        )
+        raise InputError(f"{frames} frames of {size} need {in_units(needed)}, and {in_units(free)} is free. {remedy}")

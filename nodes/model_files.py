@@ -9,6 +9,7 @@ import folder_paths
 import torch
 
 from ..structvid_core.errors import InputError
+from ..structvid_core.saving import in_units
 from ..structvid_core.weights import hub
 from ..structvid_core.weights.adapter import is_adapter, stack_adapter
 from ..structvid_core.weights.checkpoint import is_checkpoint
@@ -62,8 +63,7 @@ class MissingFile:
     link: str
 
     def __str__(self) -> str:
-        size = f"{self.size / 1e9:.1f} GB" if self.size >= 1e9 else f"{max(1, round(self.size / 1e6))} MB"
-        return f"{self.name} ({size}) goes in {self.folder}, from {self.link}"
+        return f"{self.name} ({in_units(self.size)}) goes in {self.folder}, from {self.link}"
 
 
 @dataclass(frozen=True)

@@ -40,9 +40,13 @@ def check_output(path: Path, *, folder: bool = False, size: int = 0) -> None:
         raise disk_full(path)
     if free < size:
         raise DiskFullError(
-            f"{path} needs {size / 1e9:.1f} GB, and its disk has {free / 1e9:.1f} GB free. "
-            "Make room, or choose another disk."
+            f"{path} needs {in_units(size)}, and its disk has {in_units(free)} free. Make room, or choose another disk."
         )
+
+
+def in_units(size: int) -> str:
+    """A number of bytes, as an artist reads it."""
+    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{max(1, round(size / 1e6))} MB"
 
 
 def disk_full(path: Path) -> DiskFullError:
