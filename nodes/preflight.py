@@ -17,6 +17,7 @@ from comfy_execution.utils import get_executing_context
 from ..structvid_core.errors import InputError
 from ..structvid_core.host import Host
 from .canvas import show_problem
+from .paths import check_prefix
 from .plan import Planned, nodes_of, running_job
 
 _TARGETS = "partial_execution_targets"
@@ -53,12 +54,20 @@ def start_node(host: Host) -> None:
     running = get_executing_context().node_id
     is_first = not job.started
     job.started.add(running)
-    for node in job.nodes() if is_first else []:
-        if node.is_ours and hasattr(node.definition, "check_first"):
-            try:
-                node.definition.check_first(node, host)
-            except InputError as error:
-                if node.id == running:
-                    raise
-                show_problem(node.id, str(error))
-                raise InputError(f"The run did not start, because of {node.title}: {error}") from error
+    if not is_first:
+        return
+    for node in job.nodes():
+        try:
+            _check_first(node, host)
+        except InputError as error:
+            if node.id == running:
+                raise
+            show_problem(node.id, str(error))
+            raise InputError(f"The run did not start, because of {node.title}: {error}") from error
+
+
+def _check_first(node: Planned, host: Host) -> None:
+    if node.is_ours and hasattr(node.definition, "check_first"):
+        node.definition.check_first(node, host)
+    elif node.kind == "SaveVideo" and _ours_behind([node]):
+        check_prefix(node.value("filename_prefix"))

@@ -68,9 +68,13 @@ async function noteOutput({ detail }) {
   // ComfyUI keeps this very object through undo and a change of tab.
   detail.output.structvid_settings = job.settings.get(id);
   const node = job.tab === currentTab() && nodeWithId(id);
-  if (node && reportOf(node).output !== detail.output) {
-    // Newer frontends drop the outputs of a run that is quicker than their reply to Run.
-    app.nodeOutputs = { ...app.nodeOutputs, [outputKey(node)]: detail.output };
+  if (node) {
+    // Newer frontends keep a copy from before now, and drop the outputs of a run quicker than their reply to Run.
+    app.nodeOutputs[outputKey(node)] = detail.output;
+    if (reportOf(node).output !== detail.output) {
+      node.onExecuted(detail.output);
+      app.nodeOutputs = { ...app.nodeOutputs }; // Only an assignment brings its pictures to Nodes 2.0.
+    }
   }
   markOld();
 }

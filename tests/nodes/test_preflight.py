@@ -35,6 +35,16 @@ def test_a_later_nodes_check_stops_the_first_node(comfy):
     assert raised.value.executed == []
 
 
+@pytest.mark.parametrize(("prefix", "message"), [("../away", "not inside"), ("a-file/video", "is a file")])
+def test_save_videos_path_is_checked_first(comfy, prefix, message):
+    (comfy.base / "output/a-file").touch()
+    graph, _ = staged_video("rehearsal", seed=78)
+    graph[str(len(graph))]["inputs"]["filename_prefix"] = prefix
+    with pytest.raises(NodeError, match=f"because of Save Video.*{message}") as raised:
+        comfy.run(graph)
+    assert raised.value.executed == []
+
+
 def test_a_workflow_without_our_nodes_is_left_alone(comfy):
     graph = Graph()
     shown = graph.add("PreviewImage", images=graph.add("EmptyImage", width=8, height=8, batch_size=1, color=0)[0])
