@@ -3,7 +3,7 @@ import torch
 from support.browser import open_canvas
 from support.comfy import Graph, NodeError
 
-from structvid_core.camera.formats import FORMATS, read_camera
+from structvid_core.camera.formats import FORMATS, read_camera, write_camera
 from structvid_core.camera.moves import parse_moves
 from structvid_core.camera.timing import for_clip
 from structvid_core.cast.cast import Cast
@@ -144,3 +144,22 @@ def test_choosing_a_move_on_the_canvas_sets_its_amount_and_opening_a_workflow_do
         canvas.page.get_by_text("truck", exact=True).click()
         canvas.page.get_by_role("option", name="zoom").click()
         assert canvas.prompt()[node.id]["inputs"]["amount"] == 1.5
+        canvas.page.get_by_text("amount (times)").wait_for()
+        assert not any(canvas.page.get_by_text(name, exact=True).is_visible() for name in ("wobble", "join"))
+
+
+@pytest.mark.slow
+def test_each_uploaded_colmap_model_is_loaded_as_itself(comfy, tmp_path):
+    graph = Graph()
+    node = load(graph, "none yet")
+    with open_canvas(comfy, "nodes2") as canvas:
+        canvas.load_prompt(graph)
+        canvas.arrange({node.id: (400, 200)})
+        for metres in (1, 2):
+            write_camera(tmp_path / str(metres), parse_moves(f"truck:{metres}"), "colmap")
+            before = canvas.texts(node.id)["file"]
+            with canvas.page.expect_file_chooser() as chooser:
+                canvas.page.get_by_text("choose file to upload").click()
+            chooser.value.set_files(sorted((tmp_path / str(metres)).iterdir()))
+            canvas.page.wait_for_function("name => app.graph.nodes[0].widgets[0].value !== name", arg=before)
+            assert f"travels {metres}.00 m" in comfy.run(canvas.prompt())[node.id]["text"][0]

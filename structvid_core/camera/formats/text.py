@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 # A # after a separator starts a comment, unless it is a spreadsheet's error, such as #N/A or #DIV/0!.
 _COMMENT = re.compile(r'(?<![^\s,;"])#(?!N/?[AV]\b|[A-Z/0]+[!?]|#+(?:[,;\t"]))')
 _NAMED_LINES = 5
@@ -35,6 +35,8 @@ def lines_of(text: str) -> list[Line]:
     # Beside decimal points, a comma would group thousands, which no camera file does.
     if not any("." in word and _NUMBER.fullmatch(word) for row in rows for word in row):
         rows = [[re.sub(r"^([-+]?\d+),(\d+([eE][-+]?\d+)?)$", r"\1.\2", word) for word in row] for row in rows]
+    empty = _empty_columns(rows)
+    rows = [[word for column, word in enumerate(row) if column not in empty or word] for row in rows]
     comments = [re.findall(r'[^\s,;"]+', "".join(part[1:2])) for part in parts]
     return [_line(number, *both) for number, both in enumerate(zip(rows, comments, strict=True), 1)]
 
@@ -44,6 +46,11 @@ def _line(number: int, words: list[str], comment: list[str]) -> Line:
     if not filled:
         return Line(number, (), tuple(comment), 0)
     return Line(number, tuple(words[filled[0] : filled[-1] + 1]), tuple(comment), filled[0])
+
+
+def _empty_columns(rows: list[list[str]]) -> set[int]:
+    gaps = [{column for column, word in enumerate(row) if not word} for row in rows if sum(map(bool, row)) > 3]
+    return set.intersection(*gaps) if gaps else set()
 
 
 def _words(data: str) -> list[str]:
