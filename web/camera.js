@@ -1,25 +1,23 @@
 // The camera nodes on the canvas.
 import { app } from "../../scripts/app.js";
+import { after, widgetOf } from "./graph.js";
 import { addUpload } from "./upload.js";
+
+const SUFFIXES = ".tum,.txt,.json,.chan,.csv,.notes";
 
 /** Moves differ in unit, so choosing one also chooses its usual amount: 30 suits an orbit, but not a dolly. */
 function followMove(node) {
-  const [move, amount] = ["move", "amount"].map((name) => node.widgets.find((widget) => widget.name === name));
+  const move = widgetOf(node, "move");
+  const amount = widgetOf(node, "amount");
   const { usual, units } = node.constructor.nodeData.input.required.move[1];
   const showUnit = () => {
     amount.label = units[move.value] ? `amount (${units[move.value]})` : "amount";
   };
-  const callback = move.callback;
-  move.callback = function (chosen, ...rest) {
-    callback?.call(this, chosen, ...rest);
+  after(move, "callback", (chosen) => {
     amount.value = usual[chosen];
     showUnit();
-  };
-  const onConfigure = node.onConfigure;
-  node.onConfigure = function (...args) {
-    onConfigure?.apply(this, args);
-    showUnit();
-  };
+  });
+  after(node, "onConfigure", showUnit);
   showUnit();
 }
 
@@ -27,6 +25,6 @@ app.registerExtension({
   name: "StructVid.Camera",
   nodeCreated(node) {
     if (node.comfyClass === "StructVidPluckerCamera") followMove(node);
-    if (node.comfyClass === "StructVidLoadCamera") addUpload(node, ".tum,.txt,.json,.chan,.csv,.notes", { several: true });
+    if (node.comfyClass === "StructVidLoadCamera") addUpload(node, SUFFIXES, { several: true });
   },
 });

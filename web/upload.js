@@ -1,6 +1,7 @@
 // A button that copies a file into ComfyUI's input folder and chooses it.
 import { api } from "../../scripts/api.js";
 import { app } from "../../scripts/app.js";
+import { widgetOf } from "./graph.js";
 import { element } from "./panel.js";
 
 /** The name that loaders know the file by. ComfyUI's one upload route takes any file, and never overwrites. */
@@ -16,7 +17,7 @@ async function upload(file, subfolder) {
 
 /** With `several`, files that are picked together get a folder of their own, so that they keep their names. */
 export function addUpload(node, suffixes, { several = false } = {}) {
-  const choice = node.widgets.find((widget) => widget.name === "file");
+  const choice = widgetOf(node, "file");
   const picker = element("input", { type: "file", accept: suffixes, multiple: several });
   picker.onchange = async () => {
     const files = [...picker.files];
