@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import av
 from av.container import InputContainer
+from av.format import Flags
 from av.video.stream import VideoStream
 
 from ..errors import InputError
@@ -103,7 +104,7 @@ def _scan(container: InputContainer, stream: VideoStream, name: str) -> tuple[li
     """The picture's packets, the shift of each recording's clock, and the second at which the data ends."""
     kind = container.format.name
     # These formats have no index, and their clock may be reset anywhere.
-    broadcast = container.format.flags & (av.format.Flags.ts_discont.value | av.format.Flags.no_timestamps.value)
+    broadcast = Flags(container.format.flags) & (Flags.ts_discont | Flags.no_timestamps)
     packets: list[_Packet] = []
     shifts = [0.0]
     end = 0.0

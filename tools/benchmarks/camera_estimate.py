@@ -42,7 +42,7 @@ def minute() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clips", nargs="*", type=Path)
-    parser.add_argument("--seeds", type=int, nargs=2, default=(100, 120), metavar=("FIRST", "END"))
+    parser.add_argument("--seeds", type=int, nargs=2, default=(300, 320), metavar=("FIRST", "END"))
     parser.add_argument("--size", type=int, nargs=2, default=(384, 256))
     parser.add_argument("--minute", action="store_true", help="time 60 s of 512x896 from a fixed camera")
     args = parser.parse_args()

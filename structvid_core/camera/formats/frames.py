@@ -75,11 +75,11 @@ def _schedules(path: CameraPath) -> Iterator[Rows]:
 
 def _has_a_rate(path: CameraPath) -> bool:
     """Whether its poses are a clip's frames already, and not a few keyframes."""
-    gaps = path.stamps.diff()
-    return len(gaps) == 0 or bool(gaps.max() < min(1.01 * gaps.min(), 1 / _SLOWEST))
+    gaps = path.stamps.diff().tolist()
+    return not gaps or max(gaps) < min(1.01 * min(gaps), 1 / _SLOWEST)
 
 
 def _retraces(sampled: CameraPath, path: CameraPath) -> bool:
     again = interpolated(sampled, path.stamps)
-    errors = (again.to_world - path.to_world).abs().max(), (again.intrinsics - path.intrinsics).abs().max()
-    return max(errors) <= _TOLERANCE
+    same_poses = again.to_world.allclose(path.to_world, rtol=0, atol=_TOLERANCE)
+    return same_poses and again.intrinsics.allclose(path.intrinsics, rtol=0, atol=_TOLERANCE)

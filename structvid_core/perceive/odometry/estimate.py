@@ -33,7 +33,7 @@ _FASTEST, _GLANCES = 30, 6  # frames a second that are looked at: for a path, an
 _ENOUGH, _CLOSE = 30, 1.0  # A frame is placed by this many corners, within this many pixels.
 _FEWEST = 10  # corners that say anything at all
 _STILL = 0.004  # of the long side: the most that a fixed camera's background drifts
-_CLEAR_PARALLAX = 0.004  # of the long side: with less, a slide and a turn look too much alike
+_CLEAR_PARALLAX = 0.009  # of the long side: with less, a slide and a turn look too much alike
 
 
 @dataclass(frozen=True)
