@@ -40,6 +40,13 @@ export class Panel {
     const widget = node.addDOMWidget(name, "structvid", this.frame, options);
     widget.serialize = false;
     panels.set(node, [...panelsOf(node), this]);
+    // Nodes 2.0 in older frontends goes on showing the element of an earlier node with this id, as after undo.
+    this.frame.dataset.panel = name;
+    requestAnimationFrame(() => {
+      if (app.canvas.graph?.getNodeById(node.id) !== node) return;
+      const shown = document.querySelector(`[data-node-id="${CSS.escape(node.id)}"] [data-panel="${name}"]`);
+      if (shown !== this.frame) shown?.replaceWith(this.frame);
+    });
     if (node.size[0] < width) node.setSize([width, node.size[1]]);
     new ResizeObserver(() => {
       if (!this.frame.offsetWidth) return; // off screen, where everything measures 0

@@ -8,7 +8,7 @@ from support.comfy import ROOT
 
 # What ComfyUI's requirements install, under the names that they are imported by, and its own modules.
 STOCK = {"PIL", "av", "einops", "filelock", "numpy", "psutil", "pydantic", "safetensors", "scipy", "torch", "tqdm"}
-STOCK |= {"aiohttp", "torchvision"}
+STOCK |= {"aiohttp", "comfyui_version", "torchvision"}
 STOCK |= {"comfy", "comfy_api", "comfy_execution", "execution", "folder_paths", "nodes", "server"}
 COMMAND_LINE_ONLY = {"bench", "cli", "dataset", "train"}
 

@@ -24,8 +24,6 @@ def canvas(browser, request):
 
 def open_staged(canvas, name):
     graph, _ = staged_video("rehearsal", seed=sum(name.encode()))
-    # Nodes 2.0 keeps the panels of nodes that are replaced at once by others with the same ids.
-    canvas.page.evaluate("async () => { app.graph.clear(); await new Promise(requestAnimationFrame) }")
     canvas.load_prompt(graph, name)
     canvas.arrange(PLACES)
     return graph
@@ -128,6 +126,24 @@ def test_an_input_that_does_nothing_is_hidden_and_keeps_its_value(canvas, reques
     assert visible()
     canvas.page.evaluate("(id) => { app.graph.getNodeById(id).disconnectInput('depth') }", CONDITIONER)
     assert not visible()
+
+
+def test_a_change_inside_a_subgraph_marks_what_follows(browser):
+    browser.use("classic")
+    open_staged(browser, "folded")
+    browser.page.evaluate(
+        "(id) => { window.folded = app.graph.convertToSubgraph(new Set([app.graph.getNodeById(id)])).subgraph }", STAGE
+    )
+    run(browser)
+    assert shown(browser, CONDITIONER, ".structvid-report") and not shown(browser, CONDITIONER, ".structvid-notice")
+    browser.page.evaluate(
+        """() => {
+            const people = folded.nodes[0].widgets.find(({ name }) => name === "people");
+            people.value = 3;
+            people.callback(3);
+        }"""
+    )
+    assert shown(browser, CONDITIONER, ".structvid-notice")
 
 
 def test_a_date_in_a_prefix_is_filled_in_as_for_save_video(browser):
