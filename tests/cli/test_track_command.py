@@ -1,13 +1,18 @@
 import runpy
+from itertools import chain
 
 import numpy as np
 import pytest
+from PIL import Image
 from support.comfy import ROOT
 
 from structvid_core.cast.files import load_cast
 from structvid_core.cli import main
 from structvid_core.errors import InputError
+from structvid_core.export.mot import mot_text
 from structvid_core.host import Download
+from structvid_core.media.video import open_clip
+from structvid_core.perceive.tracker.track import Tracking, track
 
 
 def test_track_writes_a_cast_and_mot_boxes_and_overwrites_nothing(shared, tmp_path):
@@ -34,12 +39,36 @@ def test_what_is_missing_or_wrong_is_said_before_tracking(shared, tmp_path, monk
     assert message in capsys.readouterr().err
 
 
-@pytest.mark.slow
-def test_a_street_with_late_entrants_meets_its_scores(shared, tmp_path):
+@pytest.mark.parametrize("flag", ["--out", "--mot"])
+def test_a_place_that_cannot_be_written_is_refused_before_tracking(shared, tmp_path, monkeypatch, capsys, flag):
+    monkeypatch.setattr(Download, "fetch", lambda download: pytest.fail("Tracking began."))
+    flags = {"--out": str(tmp_path / "x.cast"), flag: str(tmp_path)}
+    assert main(["track", str(shared / "clips/dancers/video.mp4"), *chain(*flags.items())]) == 2
+    assert "folder" in capsys.readouterr().err
+
+
+def test_where_nobody_is_found_the_message_says_how_to_give_a_box(tmp_path, capsys):
+    Image.new("RGB", (64, 64), "grey").save(tmp_path / "wall.png")
+    assert main(["track", str(tmp_path / "wall.png"), "--pose", "none", "--out", str(tmp_path / "x.cast")]) == 2
+    assert "put a box round them. Give it as --click '0 1 " in capsys.readouterr().err
+
+
+def street_scores(shared, cast, every):
     scores = runpy.run_path(str(ROOT / "tools/benchmarks/track_scores.py"))["scores"]
-    street, mot = shared / "clips/tud-stadtmitte", tmp_path / "x.txt"
-    flags = ["--every", "6", "--track-size", "512", "--pose", "none", "--out", str(tmp_path / "x.cast")]
-    assert main(["track", str(street / "video.mp4"), "--mot", str(mot), *flags]) == 0
-    result = scores(*(np.loadtxt(path, delimiter=",") for path in (mot, street / "gt.txt")), every=6)
+    truth = np.loadtxt(shared / "clips/tud-stadtmitte/gt.txt", delimiter=",")
+    found = np.loadtxt(mot_text(cast).splitlines(), delimiter=",")
+    return scores(found, truth[truth[:, 0] <= cast.origin.count], every)
+
+
+def test_the_first_seconds_of_a_street_meet_the_tracking_floor(shared, host):
+    clip = open_clip(shared / "clips/tud-stadtmitte/video.mp4").at(range(49))
+    result = street_scores(shared, track(clip, host, Tracking(256), every=4), every=4)
+    assert result["HOTA"] >= 0.65 and result["IDF1"] >= 0.9 and result["switches"] == 0
+
+
+@pytest.mark.slow
+def test_a_street_with_late_entrants_meets_its_scores(shared, host):
+    clip = open_clip(shared / "clips/tud-stadtmitte/video.mp4")
+    result = street_scores(shared, track(clip, host, Tracking(512), every=6), every=6)
     assert result["HOTA"] >= 0.68 and result["IDF1"] >= 0.9
     assert len(set(result["track of each true id"].values()) - {None}) == 10

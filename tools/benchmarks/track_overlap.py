@@ -5,6 +5,7 @@ python tools/benchmarks/track_overlap.py --source VIDEO CAST [--source ...] --se
 
 import argparse
 import random
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,16 +16,18 @@ from torch import Tensor
 
 from structvid_core.cast.cast import Cast
 from structvid_core.cast.files import load_cast
+from structvid_core.cast.frame_lists import runs
 from structvid_core.draw.preview import to_image, to_picture
 from structvid_core.host import TorchHost
 from structvid_core.media.clip import Clip
 from structvid_core.media.video import open_clip
+from structvid_core.perceive.tracker.regions import box_share_inside
 from structvid_core.perceive.tracker.track import Tracking, track
 
 SIDE = 448
 FPS = 8
 FRAMES = 16
-TALL = 150  # pixels: smaller people are not cut out
+TALL = 120  # pixels: smaller people are not cut out
 KEPT = 0.75  # of a body's visible pixels must have its number
 
 
@@ -34,21 +37,30 @@ class Material(NamedTuple):
 
 
 def material(sources: list[tuple[Path, Path]]) -> Material:
-    """Everyone who is tall and inside the frame for the first `FRAMES` frames, and each clip's widest empty strip."""
+    """Each person's longest stretch alone and whole, played to and fro; and each clip's widest empty strip."""
     found = Material([], [])
     for video, file in sources:
         cast, clip = load_cast(file), open_clip(video)
-        pictures = list(clip.every(round(clip.fps / cast.fps)).frames(range(FRAMES)))
-        for column, boxes in enumerate(cast.boxes()[:FRAMES].unbind(1)):
-            inside = (boxes[:, :2] > 0).all() and (boxes[:, 2] < cast.size.width).all()
-            if inside and (boxes[:, 3] - boxes[:, 1]).median() > TALL:
-                masks = cast.unpacked(slice(FRAMES))[:, column, ..., None] * torch.tensor(255, dtype=torch.uint8)
-                layers = [to_image(torch.cat(pair, -1)) for pair in zip(pictures, masks, strict=True)]
-                found.people.append([layer.crop(box) for layer, box in zip(layers, boxes.int().tolist(), strict=True)])
+        clip = clip.every(round(clip.fps / cast.fps))
+        boxes = cast.boxes()
+        inside = (boxes[..., :2] > 0).all(-1) & (boxes[..., 2:] < torch.tensor(cast.size)).all(-1)
+        tall = boxes[..., 3] - boxes[..., 1] > TALL
+        alone = torch.stack([box_share_inside(frame, frame).fill_diagonal_(0).amax(1) < 0.1 for frame in boxes])
+        for column, usable in enumerate((inside & tall & alone).T):
+            frames = max(runs(usable.nonzero().flatten().tolist()), key=len, default=range(0))[:FRAMES]
+            if len(frames) >= FRAMES // 2:
+                cutouts = list(map(partial(_cut_out, cast, column), frames, clip.frames(frames)))
+                found.people.append((cutouts + cutouts[::-1])[:FRAMES])
         used = [0, *cast.unpacked(0).any(0).any(0).nonzero().flatten().tolist(), cast.size.width]
         gap = int(torch.tensor(used).diff().argmax())
-        found.backdrops.append(to_image(pictures[0][:, used[gap] : used[gap + 1]]).resize((SIDE, SIDE)))
+        found.backdrops.append(to_image(clip.frame(0)[:, used[gap] : used[gap + 1]]).resize((SIDE, SIDE)))
     return found
+
+
+def _cut_out(cast: Cast, column: int, frame: int, picture: Tensor) -> Image.Image:
+    alpha = cast.unpacked(frame)[column, ..., None].byte() * 255
+    layer = to_image(torch.cat([picture, alpha], -1))
+    return layer.crop(layer.getbbox())
 
 
 def case(stock: Material, seed: int) -> tuple[Clip, Tensor]:

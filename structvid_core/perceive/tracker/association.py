@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from .candidates import COMPARABLE, Candidates
-from .detect import SURE
+from .figures.candidates import COMPARABLE, Candidates
+from .figures.detect import SURE
 from .follow import SAME_BODY
 from .regions import SPECK, areas, box_share_inside, grown, heights, mask_iou, pieces, share_inside, unit_boxes
 from .sam import CERTAIN

@@ -14,22 +14,30 @@ NEAR = 3
 FLOOR = 0.02  # of full brightness, on average; less is a twitch in a still scene
 USUAL = 0.05  # stands in for the neighbours in a clip of two frames
 SAME_EDGES = 0.9  # correlation of two frames' edges, from which only the light has changed
+BAND = 0.35  # of the picture's height
 
 
 def find_shots(pictures: Iterable[Tensor], tick: Callable[[int], None] = lambda done: None) -> list[range]:
     """The frames of each shot. A flash or a whip pan changes several frames running, and so is no cut."""
     changes: list[float] = []
-    relit: list[bool] = []
+    same_scene: list[bool] = []
     for before, after in pairwise(map(_thumbnail, pictures)):
         changes.append(float((after - before).abs().mean()))
-        relit.append(bool(F.cosine_similarity(_edges(before), _edges(after), 0) > SAME_EDGES))
+        same_scene.append(_is_same_scene(before, after))
         tick(len(changes))
     starts = [0]
     for index, change in enumerate(changes):
         nearby = changes[max(0, index - NEAR) : index] + changes[index + 1 : index + 1 + NEAR]
-        if change > max(FLOOR, SPIKE * max(nearby, default=USUAL)) and not relit[index]:
+        if change > max(FLOOR, SPIKE * max(nearby, default=USUAL)) and not same_scene[index]:
             starts.append(index + 1)
     return [range(start, stop) for start, stop in pairwise([*starts, len(changes) + 1])]
+
+
+def _is_same_scene(before: Tensor, after: Tensor) -> bool:
+    """Whether only the light has changed, or only a band of the picture, as when a caption comes up."""
+    relit = F.cosine_similarity(_edges(before), _edges(after), 0) > SAME_EDGES
+    changed_rows = (after - before).abs().mean((0, 2)) > FLOOR
+    return bool(relit or changed_rows.float().mean() < BAND)
 
 
 def _edges(thumbnail: Tensor) -> Tensor:

@@ -1,25 +1,29 @@
 """The forward pass over one shot: follow everyone, and check them wherever the detector has looked."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor
 
+from ...cast.masks import boxes
 from ...draw.preview import resized
 from ...host import Host
 from ...media.clip import Clip
 from ...size import Size
 from .association import in_a_couple, match, newcomers, repairs
-from .candidates import WELL_RATED, Candidates, candidates_for
-from .detect import LIKELY, SURE, Detections
+from .figures.candidates import WELL_RATED, Candidates, candidates_for
+from .figures.detect import LIKELY, SURE, Detections
 from .follow import PATIENCE, ActiveTrack, advance, remember
-from .regions import SPECK, enlarged, one_owner
+from .regions import SPECK, enlarged, heights, one_owner
 from .sam import CERTAIN, Sam, View
 from .tracks import Sighting, Track
 
 CROWD = 24  # people followed at once
 CLEARER = 1.25  # a view this much clearer than any so far becomes the one that a person is known by
 CONVINCING, BEYOND_DOUBT = 0.95, 0.98  # detector scores: two of the first confirm someone who is then mostly hidden
+UNMISTAKABLE = 0.985  # which a real person reaches at some time
+LOOKS = 4  # sightings in which to reach it
+SMALL = 0.25  # of the frame's height
 
 
 def forward_pass(sam: Sam, clip: Clip, shot: range, detections: Mapping[int, Detections], host: Host) -> list[Track]:
@@ -58,8 +62,21 @@ def is_confirmed(track: Track, shot: range) -> bool:
         return len(shot) == 1 or bool(scores[0] > BEYOND_DOUBT)
     twice_convincing = (scores > CONVINCING).sum() >= 2
     mostly_seen = (scores >= SURE).sum() >= 2 and scores.mean() >= LIKELY
-    never_denied = len(scores) >= 2 and scores.max() > CONVINCING and scores.min() >= LIKELY
+    never_denied = len(scores) >= 3 and scores.min() >= LIKELY
     return bool(twice_convincing or mostly_seen or never_denied)
+
+
+def lookalikes(tracks: Sequence[Track]) -> list[Track]:
+    """Small figures of which the detector is never certain, in footage where it is of others: shadows, reflections."""
+    uncertain = [track for track in tracks if max(sighting.score for sighting in track.sightings) < UNMISTAKABLE]
+    if len(uncertain) == len(tracks):
+        return []
+    return [track for track in uncertain if len(track.sightings) >= LOOKS and _usual_height(track) < SMALL]
+
+
+def _usual_height(track: Track) -> float:
+    edges = torch.stack([boxes(track.mask(sighting.frame)) for sighting in track.sightings])
+    return float(heights(edges).median()) / track.size.height
 
 
 def _associate(

@@ -16,13 +16,13 @@ from ...media.clip import Clip
 from .appearance import DINO
 from .corrections.correct import correct
 from .cuts import find_shots
-from .detect import DETR, GROUNDING_DINO, SURE, Detections, detector
-from .forward_pass import CLEARER, CROWD, forward_pass, is_confirmed
+from .figures.detect import DETR, GROUNDING_DINO, SURE, Detections, detector
+from .figures.subjects import find_subjects, sort_out_subjects
+from .forward_pass import CLEARER, CROWD, forward_pass, is_confirmed, lookalikes
 from .numbering import most_prominent, numbered
 from .reidentify import reidentify
 from .retrace import Seed, retrace
 from .sam import FULL_SIZE, SAM, Sam
-from .subjects import find_subjects, sort_out_subjects
 from .tracks import Track, cast_of
 
 __all__ = ["Tracking", "correct", "track"]
@@ -111,15 +111,16 @@ def _find_everyone(clip: Clip, host: Host, settings: Tracking, size: int) -> lis
     glimpses: list[int] = []
     for shot in shots:
         found = forward_pass(sam, clip, shot, detections, host)
-        glimpses += [track.sightings[0].frame for track in found if not is_confirmed(track, shot)]
-        confirmed = [track for track in found if is_confirmed(track, shot)]
+        unlikely = lookalikes(found)
+        confirmed = [track for track in found if is_confirmed(track, shot) and track not in unlikely]
+        glimpses += [track.sightings[0].frame for track in found if track not in confirmed]
         seeds = [seed for track in confirmed for seed in _ways_back(track, clip.fps)]
         retrace(sam, clip, shot[::-1], seeds, confirmed, host)
         tracks += [track for track in confirmed if track.masks]
     host.tick(len(clip), len(clip))
 
     if glimpses:
-        host.say(f"Figures seen only briefly, from {_frames(glimpses)}, were left out. Click on any that you want.")
+        host.say(f"Brief or faint figures, from {_frames(glimpses)}, were left out. Click on any that you want.")
     if len(shots) > 1:
         cuts = _frames([shot.start for shot in shots[1:]])
         host.say(f"The clip has a cut at {cuts}. People were matched across it by their looks: check them there.")

@@ -1,14 +1,18 @@
 """Corrections by click, on the trained SAM 2.1."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 from support.cutouts import overlap
 
 from structvid_core.cast.cast import Cast, Doubt
-from structvid_core.cast.clicks import Click
+from structvid_core.cast.clicks import Click, parse_clicks
+from structvid_core.cast.footage import made_on
 from structvid_core.errors import InputError
+from structvid_core.media.video import open_clip
 from structvid_core.perceive.tracker.sam import Sam
-from structvid_core.perceive.tracker.track import correct
+from structvid_core.perceive.tracker.track import Tracking, correct, track
 
 GOOD = 0.7
 
@@ -60,12 +64,29 @@ def test_a_prop_is_added_by_one_click_and_taken_off_a_person_by_another(cutouts,
     clip, person = clip.from_images(frames), truth[:, 1:]
 
     added = correct(clip, Cast.from_masks(person, 24), [Click(1, 7, 90 / 320, 0.5)], host, 256)
-    assert added.ids == (1, 7)
+    assert (added.ids, added.props) == ((1, 7), {7: "prop"})
     assert overlap(added, torch.cat([person, ball], 1)).min() > GOOD
 
     taken = correct(clip, Cast.from_masks(person | ball, 24), [Click(1, 1, 90 / 320, 0.5, False)], host, 256)
     assert (taken.unpacked() & ball).sum() < 0.1 * ball.sum()
     assert overlap(taken, person).min() > GOOD
+
+
+def test_a_clicked_basketball_is_a_prop_and_a_clicked_player_is_not(shared, host):
+    clip = open_clip(shared / "clips/basketball/video.mp4").at([0, 1])
+    player = Click(0, 1, 0.6, 0.56, corner=(0.7, 0.83))
+    clicks = player, Click(0, 2, 0.17, 0.49, corner=(0.24, 0.85)), Click(0, 3, 0.625, 0.73)
+    cast = track(clip, host, Tracking(512, clicks=clicks, detect=False))
+    assert (cast.people, list(cast.props)) == ((1, 2), [3])
+    assert "Tracked 2 people and 1 prop." in host.said
+    assert (cast.boxes()[:, 2, 2:] - cast.boxes()[:, 2, :2]).max() < 50
+
+
+def test_a_click_can_name_a_prop_and_keeps_the_casts_rate_and_record(cutouts, host):
+    clip, truth = cutouts.film([(70, 240)] * 2, fps=24)
+    cast = made_on(Cast.from_masks(truth[:, 1:], 60), replace(clip, fps=60))
+    after = correct(clip, cast, parse_clicks("0 5 .1 .07 .34 .72 prop dummy"), host, 128)
+    assert (after.props, after.fps, after.record) == ({5: "dummy"}, 60, cast.record)
 
 
 def test_clicks_that_cannot_apply_are_refused_before_any_work(cutouts, host, seen):

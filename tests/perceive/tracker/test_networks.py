@@ -6,12 +6,14 @@ import sys
 import pytest
 import torch
 from support.plain_sam import our_loop, plain_loop
+from support.pretend_gpu import PretendGpu
 
 from structvid_core.errors import InputError
+from structvid_core.host import TorchHost
 from structvid_core.perceive.pretrained import pretrained
-from structvid_core.perceive.tracker import detect
-from structvid_core.perceive.tracker.regions import unit_boxes
-from structvid_core.perceive.tracker.sam import Sam
+from structvid_core.perceive.tracker.figures import detect
+from structvid_core.perceive.tracker.regions import mask_iou, unit_boxes
+from structvid_core.perceive.tracker.sam import Memory, Sam
 
 
 def test_our_loop_gives_the_masks_of_the_plain_one_once_its_memory_is_full(cutouts, host):
@@ -26,6 +28,32 @@ def test_our_loop_gives_the_masks_of_the_plain_one_once_its_memory_is_full(cutou
         return ((ours & plain).sum((2, 3)) / (ours | plain).sum((2, 3))).min()
 
     assert least_iou() > 0.998
+
+
+def test_reading_only_near_each_person_gives_the_same_masks_even_after_a_leap(cutouts, host):
+    clip, truth = cutouts.film([(60, 250), (66, 246), (150, 242)])
+    sam = Sam.load(host, 512)
+    with torch.inference_mode():
+        first, *later = map(sam.see, clip.frames())
+        start = sam.outline(first, unit_boxes(truth[0]))
+        memories = list(map(Memory, sam.memorise(first, start.logits, prompted=True), start.pointers))
+        assert all(len(memory.prompted.places) < 0.6 * 32**2 for memory in memories)
+        for view in later:
+            near, everywhere = (
+                sam.follow(view, memories, around).logits > 0 for around in (list(start.logits > 0), None)
+            )
+            assert mask_iou(near, everywhere).diagonal().min() > 0.95
+
+
+def test_following_waits_for_the_device_once_a_frame(cutouts):
+    clip, truth = cutouts.film([(60, 250), (62, 248), (64, 246)])
+    with PretendGpu("cuda") as gpu:
+        sam = Sam.load(TorchHost(gpu.device), 128)
+        frames = our_loop(sam, list(clip.frames()), unit_boxes(truth[0]))
+        next(frames)
+        gpu.waits.clear()
+        assert len(list(frames)) == 2
+    assert gpu.waits.total() == 2, gpu.waits
 
 
 @pytest.mark.slow

@@ -14,9 +14,10 @@ from structvid_core.export.mot import mot_text
 from structvid_core.media.video import open_clip
 from structvid_core.perceive.tracker.appearance import colours
 from structvid_core.perceive.tracker.cuts import find_shots
+from structvid_core.perceive.tracker.forward_pass import lookalikes
 from structvid_core.perceive.tracker.numbering import numbered
 from structvid_core.perceive.tracker.regions import enlarged
-from structvid_core.perceive.tracker.tracks import Track
+from structvid_core.perceive.tracker.tracks import Sighting, Track
 from structvid_core.size import Size
 
 
@@ -61,7 +62,8 @@ def test_only_a_lone_jump_is_a_cut(levels, starts):
     assert [frame for shot in shots for frame in shot] == list(range(len(levels)))
 
 
-def test_a_flare_that_goes_out_is_no_cut(shared):
+def test_a_flare_that_goes_out_or_a_counter_that_rolls_over_is_no_cut(shared):
+    assert find_shots(open_clip(shared / "faults/beep30.mp4").frames()) == [range(90)]
     clip = open_clip(shared / "clips/park-entry/video.mp4")
     assert find_shots(clip.frames(range(170, 178))) == [range(8)]
 
@@ -89,6 +91,17 @@ def standing(*edges, frames=range(10), is_person=True):
 def test_the_leads_come_first_and_from_left_to_right(extra):
     left, right = standing(70, 20, 92, 90), standing(110, 10, 140, 95)
     assert numbered([right, extra, left]) == {1: left, 2: right, 3: extra}
+
+
+def test_a_small_figure_that_never_convinces_is_left_out_only_beside_one_that_does():
+    def seen(track, score):
+        track.sightings = [Sighting(frame, score, 1) for frame in range(5)]
+        return track
+
+    shadow, drawn = seen(standing(10, 40, 16, 55), 0.95), seen(standing(30, 10, 55, 90), 0.95)
+    distant = seen(standing(70, 40, 76, 55), 0.995)
+    assert lookalikes([shadow, drawn, distant]) == [shadow]
+    assert lookalikes([shadow, drawn]) == []
 
 
 @given(st.integers(0, 10**6), st.integers(16, 90), st.integers(16, 90))

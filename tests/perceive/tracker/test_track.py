@@ -5,11 +5,13 @@ import torch
 from support.cutouts import overlap
 
 from structvid_core.cast.clicks import Click
+from structvid_core.cast.footage import match_footage
 from structvid_core.draw.contact_sheet import contact_sheet
 from structvid_core.errors import InputError
 from structvid_core.media.clip import Clip
 from structvid_core.perceive.tracker import track as tracker
-from structvid_core.perceive.tracker.detect import Detections
+from structvid_core.perceive.tracker.appearance import DINO
+from structvid_core.perceive.tracker.figures.detect import Detections
 from structvid_core.perceive.tracker.sam import Sam
 from structvid_core.perceive.tracker.track import Tracking, correct, track
 from structvid_core.size import Size
@@ -34,7 +36,7 @@ def test_ids_hold_through_a_crossing_which_is_listed_as_doubtful(cutouts, host):
     assert cast.unpacked().sum(1).max() == 1
 
 
-def test_someone_who_enters_between_keyframes_is_traced_back_and_numbered_last(cutouts, host):
+def test_someone_who_enters_between_detections_is_traced_back_and_numbered_last(cutouts, host):
     clip, truth = cutouts.film([(None if frame < 8 else 25 * (frame - 8), 240) for frame in range(16)], fps=10)
     cast = track(clip, host, QUICK)
     assert cast.present()[:, 1].tolist() == [False] * 8 + [True] * 8
@@ -74,7 +76,7 @@ def test_a_detection_that_is_not_repeated_and_a_second_box_on_one_body_add_nobod
 
 @pytest.mark.parametrize("limit", [{"most": 1}, {"smallest": 0.7}])
 def test_bystanders_can_be_left_out_and_that_is_said(cutouts, host, limit):
-    clip, truth = cutouts.film([(80, 230)])
+    clip, truth = cutouts.film([(80, 230), (82, 232)])
     assert overlap(track(clip, host, Tracking(256, **limit)), truth[:, 1:]).min() > GOOD
     assert any("left out" in line or "most prominent" in line for line in host.said)
 
@@ -112,12 +114,43 @@ def test_a_clip_whose_masks_would_not_fit_is_refused_before_a_frame_is_read(host
         track(Clip(Size(3840, 2160), 30, 18000, read=None), host)
 
 
-def test_progress_shows_previews_and_can_be_cancelled(cutouts, host):
+def test_progress_shows_no_number_or_colour_that_could_change_and_can_be_cancelled(cutouts, host):
+    clip, truth = cutouts.film([(80, 230)] * 2)
+    picture = clip.frame(0)
+
     def tick(done, total, preview=None):
         if preview is not None:
             assert (done, total, preview.shape, preview.dtype) == (0, 2, (240, 320, 3), torch.uint8)
+            lit, dimmed = (preview == picture).all(-1), (preview == picture // 4).all(-1)
+            assert (lit | dimmed).all() and lit[truth[0].any(0)].float().mean() > GOOD
             raise KeyboardInterrupt
 
     host.tick = tick
     with pytest.raises(KeyboardInterrupt):
-        track(cutouts.film([(80, 230)] * 2)[0], host, QUICK)
+        track(clip, host, QUICK)
+
+
+def test_a_thinned_cast_knows_its_frames_and_refuses_another_clip(cutouts, host):
+    clip, _ = cutouts.film([(None, 200 + 10 * frame) for frame in range(4)])
+    cast = track(
+        clip, host, Tracking(128, detect=False, clicks=(Click(0, 1, 0.48, 0.07, corner=(0.77, 0.89)),)), every=3
+    )
+    assert match_footage(cast, clip).rows == (0, 3)
+    with pytest.raises(InputError, match="other footage"):
+        match_footage(cast, clip.mapped(lambda frame: frame.flip(0), clip.size))
+
+
+def test_a_model_that_cannot_be_had_is_reported_before_a_frame_is_read(host):
+    def find(download):
+        if download == DINO:
+            raise InputError(f"Could not download {download.repo}.")
+
+    host.find = find
+    with pytest.raises(InputError, match="dinov2"):
+        track(Clip(Size(64, 64), 30, 10, read=None), host)
+
+
+def test_everything_runs_on_a_second_device(cutouts, gpu_host):
+    clip, truth = cutouts.film([(80, 230), (83, 232), (240, 80), (243, 82)])  # The cut brings in DINOv2.
+    clicks = (Click(3, 1, 0.65, 0.07, corner=(0.88, 0.72)),)
+    assert overlap(track(clip, gpu_host, Tracking(256, clicks=clicks)), truth).min() > GOOD

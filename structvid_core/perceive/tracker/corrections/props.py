@@ -9,7 +9,7 @@ from ....cast.cast import Cast
 from ....cast.clicks import UNNAMED_PROP, Click
 from ....host import Host
 from ....media.clip import Clip
-from ..detect import person_share
+from ..figures.detect import person_share
 from ..regions import areas, unit_boxes
 from ..tracks import Track
 

@@ -9,13 +9,13 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor
 
-from ...host import Host
-from ...media.clip import Clip
+from ....host import Host
+from ....media.clip import Clip
+from ..regions import areas, box_share_inside, heights, mask_iou, share_inside, unit_boxes
+from ..sam import BOTTOM_RIGHT, INSIDE, TOP_LEFT, Sam, View
+from ..tracks import Track
 from .candidates import couples
 from .detect import SURE, Detections, things_in
-from .regions import areas, box_share_inside, heights, mask_iou, share_inside, unit_boxes
-from .sam import BOTTOM_RIGHT, INSIDE, TOP_LEFT, Sam, View
-from .tracks import Track
 
 SIZE = 512  # of SAM's input
 PROPOSALS = 10

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ..regions import areas, box_share_inside, heights, mask_iou, share_inside, unit_boxes
+from ..sam import CERTAIN, FULL_SIZE, Guess, Sam, View
 from .detect import SURE, Detections
-from .regions import areas, box_share_inside, heights, mask_iou, share_inside, unit_boxes
-from .sam import CERTAIN, FULL_SIZE, Guess, Sam, View
 
 WELL_RATED = 0.85  # SAM rates a mask lower when it has taken in scenery or a second person
 TOUCHING = 0.15  # of a box, in another

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from ...host import Download, Host
-from ...size import Size
-from ..pretrained import FILES, computing_in, network_input, pretrained, quick_dtype, transformers_class
+from ....host import Download, Host
+from ....size import Size
+from ...pretrained import FILES, computing_in, network_input, pretrained, quick_dtype, transformers_class
 
 DETR = Download("facebook/detr-resnet-50", FILES)
 GROUNDING_DINO = Download("IDEA-Research/grounding-dino-tiny", (*FILES, "tokenizer.json", "tokenizer_config.json"))
