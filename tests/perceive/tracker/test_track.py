@@ -10,7 +10,7 @@ from structvid_core.draw.contact_sheet import contact_sheet
 from structvid_core.errors import InputError
 from structvid_core.media.clip import Clip
 from structvid_core.perceive.tracker import track as tracker
-from structvid_core.perceive.tracker.appearance import DINO
+from structvid_core.perceive.tracker.appearance import DINO, appearance
 from structvid_core.perceive.tracker.figures.detect import Detections
 from structvid_core.perceive.tracker.sam import Sam
 from structvid_core.perceive.tracker.track import Tracking, correct, track
@@ -151,6 +151,8 @@ def test_a_model_that_cannot_be_had_is_reported_before_a_frame_is_read(host):
 
 
 def test_everything_runs_on_a_second_device(cutouts, gpu_host):
-    clip, truth = cutouts.film([(80, 230), (83, 232), (240, 80), (243, 82)])  # The cut brings in DINOv2.
-    clicks = (Click(3, 1, 0.65, 0.07, corner=(0.88, 0.72)),)
+    clip, truth = cutouts.film([(80, 230), (83, 232)])
+    clicks = (Click(1, 1, 0.15, 0.07, corner=(0.39, 0.72)),)
     assert overlap(track(clip, gpu_host, Tracking(256, clicks=clicks)), truth).min() > GOOD
+    first, second = (appearance(picture, masks, gpu_host) for picture, masks in zip(clip.frames(), truth, strict=True))
+    assert (first @ second.T).argmax(1).tolist() == [0, 1]
