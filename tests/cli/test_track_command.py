@@ -62,8 +62,8 @@ def street_scores(shared, cast, every):
 
 def test_the_first_seconds_of_a_street_meet_the_tracking_floor(shared, host):
     clip = open_clip(shared / "clips/tud-stadtmitte/video.mp4").at(range(49))
-    result = street_scores(shared, track(clip, host, Tracking(256), every=4), every=4)
-    assert result["HOTA"] >= 0.65 and result["IDF1"] >= 0.9 and result["switches"] == 0
+    result = street_scores(shared, track(clip, host, Tracking(512), every=6), every=6)
+    assert result["HOTA"] >= 0.65 and result["IDF1"] >= 0.9 and result["switches"] == 0, result
 
 
 @pytest.mark.slow

@@ -109,7 +109,7 @@ def _gains(
     in_photo = [_stance(reference, person, joints, say) for person, joints in zip(fitted, characters, strict=True)]
     scales = statures(in_photo) / statures(list(map(Stance.of, performers, frames)))
     noise = np.array(list(map(height_noise, characters, performers, frames)))
-    noise += stature_spread(performers, together.nonzero()[0])
+    noise += stature_spread(performers, np.flatnonzero(together))
     if (abs(np.log(scales)) <= noise).all():
         scales[:] = 1
 

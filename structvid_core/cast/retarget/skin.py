@@ -84,8 +84,8 @@ def _pieces(shape: tuple[int, ...], step: int, joints: np.ndarray, height: float
 
 def _piece(mask: np.ndarray, cells: np.ndarray, step: int) -> tuple[np.ndarray, complex]:
     """The part of `mask` in these `cells`, which are `step` pixels wide, cut to its box; and that box's corner."""
-    top, bottom = cells.any(1).nonzero()[0][[0, -1]] + [0, 1]
-    left, right = cells.any(0).nonzero()[0][[0, -1]] + [0, 1]
+    top, bottom = np.flatnonzero(cells.any(1))[[0, -1]] + [0, 1]
+    left, right = np.flatnonzero(cells.any(0))[[0, -1]] + [0, 1]
     piece = mask[top * step : bottom * step, left * step : right * step]
     owned = cells[top:bottom, left:right].repeat(step, 0).repeat(step, 1)
     return piece & owned[: piece.shape[0], : piece.shape[1]], complex(left, top) * step

@@ -84,8 +84,8 @@ def _attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tens
     values = values.to(queries.dtype)
     bias = bias.to(queries.dtype)
     if queries.device.type == "cuda":
-        batch = (tensor[None, None] for tensor in (queries, keys, values, bias[None]))
-        return F.scaled_dot_product_attention(*batch)[0, 0]
+        queries, keys, values, bias = (tensor[None, None] for tensor in (queries, keys, values, bias[None]))
+        return F.scaled_dot_product_attention(queries, keys, values, bias)[0, 0]
     # Elsewhere the fused kernel gains nothing from 16 bits, and needs values as wide as the keys.
     scale = queries.shape[-1] ** -0.5
     chunks = queries.split(QUERY_CHUNK)

@@ -22,7 +22,7 @@ PROPOSALS = 10
 TALL = 0.25  # of the picture's height, at least
 CRISP = 0.94  # SAM's rating of a figure in which the detector sees nothing
 DETECTED = 0.06  # how much less will do where it is sure of something
-STABLE = 0.85  # of a mask, left when SAM's threshold moves: a reflection or a shadow comes and goes
+AS_GOOD = 0.02  # SAM rates a figure as well with its limbs as without, but lower with its reflection or shadow
 CLEAR = 0.16  # prominence, as `_prominence` counts it
 COMPANION = 0.5  # of the most prominent figure's size
 GROWTH = 2.0  # the most that a figure may gain in area by its limbs
@@ -99,8 +99,11 @@ def _subjects(sam: Sam, picture: Tensor, proposed: Detections) -> Tensor:
     view = sam.see(picture)
     guess = sam.outline(view, proposed.boxes)
     masks = guess.logits > 0
-    crisp = guess.quality + DETECTED * proposed.scores > CRISP
-    masks = masks[crisp & ~_is_backdrop(masks) & (heights(unit_boxes(masks)) > TALL)]
+    merit = guess.quality + DETECTED * proposed.scores
+    # Where a mask's bulk is a far better one, the rest is its reflection or its pedestal.
+    inside = share_inside(masks, masks)
+    has_better_bulk = ((inside > 0.4) & (inside.T > 0.9) & (merit > merit[:, None] + DETECTED)).any(1)
+    masks = masks[(merit > CRISP) & ~has_better_bulk & ~_is_backdrop(masks) & (heights(unit_boxes(masks)) > TALL)]
     merged = couples(masks)
     masks = masks[[row for row in range(len(masks)) if row not in merged]]
     if not len(masks) or _prominence(masks).max() < CLEAR:
@@ -132,10 +135,12 @@ def _box_sizes(boxes: Tensor) -> Tensor:
 
 
 def _is_backdrop(masks: Tensor) -> Tensor:
-    """bool `[N]`: runs along the top or a side, as a sky, a floor or a curtain does, or is a pane or a door."""
+    """bool `[N]`: a sky or a curtain, along the top or a side; a floor or a pond, low and along the bottom; a pane."""
+    edges = unit_boxes(masks)
     rim = torch.stack([masks[:, 1], masks[:, :, 1], masks[:, :, -2]], 1).float().mean(-1)
-    filled = masks.float().mean((1, 2)) / _box_sizes(unit_boxes(masks)) ** 2
-    return (rim.amax(1) > 0.6) | (filled > 0.92)
+    is_ground = (masks[:, -2].float().mean(-1) > 0.4) & (edges[:, 1] > 0.5)
+    filled = masks.float().mean((1, 2)) / _box_sizes(edges) ** 2
+    return (rim.amax(1) > 0.6) | is_ground | (filled > 0.92)
 
 
 def _prominence(masks: Tensor) -> Tensor:
@@ -159,11 +164,10 @@ def _whole(sam: Sam, view: View, mask: Tensor, others: Tensor) -> Tensor:
     drafts = drafts[_extends(drafts, mask, others)]
     if not len(drafts):
         return mask
-    # A loose prompt gives a loose mask. It counts only if the box round it gives a crisp one.
-    guess = sam.outline(view, unit_boxes(drafts))
+    # A loose prompt gives a loose mask. It counts only if the box round it gives as crisp a one as `box` does.
+    guess = sam.outline(view, torch.cat([box[None], unit_boxes(drafts)]))
     figures = guess.logits > 0
-    stability = areas(guess.logits > 1) / areas(guess.logits > -1)
-    figures = figures[_extends(figures, mask, others) & (guess.quality > CRISP - DETECTED) & (stability > STABLE)]
+    figures = figures[_extends(figures, mask, others) & (guess.quality > guess.quality[0] - AS_GOOD)]
     return figures[areas(figures).argmax()] if len(figures) else mask
 
 
