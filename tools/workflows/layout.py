@@ -14,12 +14,12 @@ FRONT_HEIGHT = 1040
 WIDTH = 320
 # The width, and the room beyond its inputs, that a node needs for what it shows after a run.
 ROOM = {
-    "MarkdownNote": (400, 300),
+    "MarkdownNote": (400, 340),
     "LoadImage": (300, 270),
     "LoadVideo": (300, 570),
     "SaveVideo": (460, 830),
     "CLIPTextEncode": (400, 200),
-    "StructVidLoadModel": (400, 480),
+    "StructVidLoadModel": (400, 440),
     "StructVidStage": (340, 480),
     "StructVidIDMaskTracker": (420, 620),
     "StructVidEditCast": (520, 900),

@@ -5,7 +5,7 @@ _FIRST_STEPS = """1. Load a **Photo** and a **Clip**, and press Run.
 """
 _SLIPS = "\n\nIf the tracker slips, mend it in **Correct the clip's cast**, below."
 _MODELS = """
-**Model** lists the files that it needs, and has a button that downloads them. Choose `rehearsal` there to check \
+**Model** lists the files that it needs, and has a button that downloads them. Choose “rehearsal” there to check \
 a shot in seconds, as simple figures."""
 _FIGURES = "The rehearsal model ships with the pack. It draws simple figures, not photos."
 _SCAIL = """
@@ -14,7 +14,7 @@ looks, what they do, and where. Name them by looks, not by left and right.
 
 ComfyUI offers to download its 29 GB. A render that stops resumes by itself."""
 
-REHEARSAL = f"""Press Run: two figures cross twice under an orbit. Then type `1=2, 2=1` in **Who plays whom**, and \
+REHEARSAL = f"""Press Run: two figures cross twice under an orbit. Then type “1=2, 2=1” in **Who plays whom**, and \
 they exchange looks.
 
 {_FIGURES}
@@ -36,11 +36,11 @@ STAGE_PROP = f"""Press Run. The model is given the figure's pose and mask, and n
 
 {_FIGURES} For your own footage, open **human_object**."""
 SCAIL = f"""{_FIRST_STEPS}
-To try a few frames first, type `0-32` as `trial`.
+To try a few frames first, type “0-32” as “trial”.
 {_SCAIL}"""
 REPLACE = f"""{_FIRST_STEPS}
-To see **The plan** before any rendering, select it and press its own run button. To try a few frames, type `0-32` as \
-its `trial`.
+To see **The plan** before any rendering, select it and press its own run button. To try a few frames, type “0-32” as \
+its “trial”.
 {_SCAIL}"""
 TRY_REPLACE = f"""{_FIRST_STEPS}
 **The plan** shows each group's crop. Those with a role are replaced, and every other pixel stays the clip's own.
