@@ -70,7 +70,7 @@ def shifted_conv(conv: nn.Conv2d, x: Tensor, shift: Tensor) -> Tensor:
 def enlarged_conv(conv: nn.Conv2d, x: Tensor, height: int, width: int) -> Tensor:
     """A 3x3 `conv` on `[...,h,w,C]` after its cells are repeated to fill `height` and `width`."""
     doubles = (height, width) == (2 * x.shape[-3], 2 * x.shape[-2])
-    if doubles and not x.is_mps:  # MPS keeps to the forms that other UNets have proved on it.
+    if doubles and _is_cuda(x):  # On a CPU, summing the taps costs more than it saves.
         return _doubled_conv(conv, x)
     return planar(lambda planes: conv(functional.interpolate(planes, (height, width))), x)
 
@@ -91,7 +91,8 @@ def _doubled_conv(conv: nn.Conv2d, x: Tensor) -> Tensor:
 
 def group_norm(norm: nn.GroupNorm, x: Tensor) -> Tensor:
     """`planar(norm, x)`. CUDA's own kernel works channels first, and would cost a copy on the way in and out."""
-    if not _is_plain_cuda(x) or x.dtype != norm.weight.dtype:
+    trains = torch.is_grad_enabled() or x.dtype != norm.weight.dtype
+    if not _is_cuda(x) or trains or torch.compiler.is_compiling():  # Autograd and the compiler prefer the stock one.
         return planar(norm, x)
     groups = x.unflatten(-1, (norm.num_groups, -1))
     weight = fetched(norm.weight, x).view(groups.shape[-2:])
@@ -107,6 +108,5 @@ def norm_silu(norm: nn.GroupNorm, x: Tensor) -> Tensor:
     return functional.silu(group_norm(norm, x), inplace=not torch.is_grad_enabled())
 
 
-def _is_plain_cuda(x: Tensor) -> bool:
-    """Training and the compiler are better off with the stock norm. The benchmark counts CUDA's work on `meta`."""
-    return (x.is_cuda or x.is_meta) and not torch.is_grad_enabled() and not torch.compiler.is_compiling()
+def _is_cuda(x: Tensor) -> bool:
+    return x.is_cuda or x.is_meta  # The benchmark counts CUDA's work on `meta`.

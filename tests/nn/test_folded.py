@@ -4,6 +4,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from support.pretend_gpu import PretendGpu
 from torch import nn
 from torch.nn import functional
 from torch.testing import assert_close
@@ -23,10 +24,12 @@ def assert_same_with_gradients(ours, plain, leaves):
 @given(SIDES, SIDES, st.booleans(), st.booleans())
 def test_enlarging_then_convolving(height, width, odd_height, odd_width):
     torch.manual_seed(0)
-    conv, x = nn.Conv2d(3, 4, 3, padding=1), torch.randn(2, 2, height, width, 3, requires_grad=True)
     size = (2 * height - odd_height, 2 * width - odd_width)
-    plain = planar(lambda planes: conv(functional.interpolate(planes, size)), x)
-    assert_same_with_gradients(folded.enlarged_conv(conv, x, *size), plain, [x, *conv.parameters()])
+    with PretendGpu("cuda") as gpu:
+        conv = nn.Conv2d(3, 4, 3, padding=1).to(gpu.device)
+        x = torch.randn(2, 2, height, width, 3, device=gpu.device, requires_grad=True)
+        plain = planar(lambda planes: conv(functional.interpolate(planes, size)), x)
+        assert_same_with_gradients(folded.enlarged_conv(conv, x, *size), plain, [x, *conv.parameters()])
 
 
 @given(st.integers(1, 2), SIDES, SIDES, st.booleans())
