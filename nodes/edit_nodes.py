@@ -166,7 +166,7 @@ class EditCast(io.ComfyNode):
             stop = "changed" if isinstance(error, CastChangedError) else "error"
             if stop == "changed":
                 bench.follow([], read_footage, host)
-            show_before_stopping(editor=[{"folder": bench.timeline([]).name, "stop": stop}])
+            show_before_stopping(host.output(editor=[{"folder": bench.timeline([]).name, "stop": stop}]))
             raise
         _TIMELINES[edited] = timeline = bench.timeline(steps)
         return host.output(edited, editor=[{"folder": timeline.name, "given": given._asdict(), "used": used._asdict()}])

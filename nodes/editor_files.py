@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 
 from aiohttp import web
+from comfy_api.latest import io
 from comfy_execution.utils import get_executing_context
 from server import PromptServer
 
@@ -36,11 +37,11 @@ async def _serve(request: web.Request) -> web.Response:
     return web.Response(body=folder.files[name], content_type=kind, headers={"Cache-Control": "max-age=3600"})
 
 
-def show_before_stopping(**shown: list[object]) -> None:
-    """A node that raises has no result, and its editor would go on showing the last one."""
+def show_before_stopping(output: io.NodeOutput) -> None:
+    """A node that raises has no result, and it would go on showing the last one."""
     server = PromptServer.instance
     context = get_executing_context()
     if context is not None and server.client_id is not None:
         node = context.node_id
-        message = {"node": node, "display_node": node, "output": shown, "prompt_id": context.prompt_id}
+        message = {"node": node, "display_node": node, "output": output.ui, "prompt_id": context.prompt_id}
         server.send_sync("executed", message, server.client_id)

@@ -97,7 +97,8 @@ class AssignRoles(io.ComfyNode):
             pairs = choose_roles(reference, tracked, used, host.say)
         except InputError as error:
             stop = "changed" if isinstance(error, CastChangedError) else "error"
-            show_before_stopping(casting=[casting | {"pairs": [], "stop": stop}])
+            uncast = role_sheet(*with_roles(first, tracked, {}), still, frames, tracked)[None]
+            show_before_stopping(host.output(preview=uncast, casting=[casting | {"pairs": [], "stop": stop}]))
             raise
         reference, played = with_roles(reference, tracked, pairs)
         if fit:

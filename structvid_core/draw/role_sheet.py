@@ -60,7 +60,7 @@ def role_sheet(
     for frame in _frames_with_everyone(played if tracked is None else tracked):
         panels[f"Clip, frame {frame}"] = _panel(casts, frame, clip)
     roles = {person: played.roles.get(person, person) for person in played.people}
-    return _sheet(panels, f"Roles (character=performer): {format_roles(roles)}")
+    return _sheet(panels, f"Roles (character=performer): {format_roles(roles) or 'none'}")
 
 
 def _performer_badges(played: Cast) -> dict[int, Badge]:

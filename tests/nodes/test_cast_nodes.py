@@ -12,6 +12,7 @@ from structvid_core.cast.cast import Cast
 from structvid_core.draw.preview import colour
 from structvid_core.media.encode import write_video
 from structvid_core.media.image import read_image
+from structvid_core.media.video import open_clip
 from structvid_core.size import Size
 
 
@@ -84,6 +85,29 @@ def test_a_trimmed_cast_takes_its_own_frames_of_the_footage(comfy, recorded):
         assert (clothes - torch.tensor([40, 60, 110])).abs().max() < 12
 
 
+def test_a_trim_in_edit_cast_trims_the_sound_of_the_result(comfy, shared):
+    graph, faults = Graph(), shared / "faults"
+    video = graph.add("LoadVideo", file=comfy.put(faults / "beep30.mp4"))[0]
+    photo, clip = (
+        graph.add("StructVidLoadCast", file=comfy.put(faults / f"{n}.cast")) for n in ("reference", "beep30")
+    )
+    sockets = {
+        "model": graph.add("StructVidLoadModel", model="rehearsal")[0],
+        "image": graph.add("LoadImage", image=comfy.put(faults / "reference.png"))[0],
+        "reference": photo[0],
+        "driving": graph.add("StructVidEditCast", cast=clip[0], video=video, edits="trim from 24 to 35")[0],
+    }
+    layout = {"width": 96, "height": 64, "every": 1, "framing": "crop or pad"}
+    shot = graph.add("StructVidMaskPoseConditioner", **sockets, **layout, video=video)
+    drawn = graph.add("StructVidRenderCast", cast=shot[4], people="", style="colours", start=0, count=0)
+    made = graph.add("CreateVideo", images=drawn[0], fps=shot[2], audio=shot[3])
+    save = graph.add("SaveVideo", video=made[0], filename_prefix="trimmed", format="mp4", codec="h264")
+    result = open_clip(comfy.path(comfy.run(graph)[save.id]["images"][0]))
+    loudness = result.sound.samples(result.seconds)[0].abs()
+    assert len(result) == 12
+    assert int((loudness > loudness.max() / 2).nonzero()[0]) / result.sound.rate == pytest.approx(0.2, abs=0.005)
+
+
 def test_a_click_on_images_keeps_the_rate_of_a_thinned_cast(comfy):
     whole = tracked(replace(crossing(12).at(range(4)), fps=60))
     graph = Graph()
@@ -109,6 +133,14 @@ def test_a_saved_cast_is_found_in_a_cut_of_its_clip(comfy):
     shown = comfy.run(graph)
     assert same(saved(comfy, shown[save.id]), cast.at(range(4, 10)))
     assert "frames 4 to 9 of the cast are used" in shown[roles.id]["text"][0]
+
+
+def test_roles_for_a_clip_of_nobody_get_a_plain_message(comfy):
+    graph = Graph()
+    casts = {"reference": standing(99), "driving": crossing(2).only([])}
+    graph.add("StructVidAssignRoles", **{name: load(graph, comfy, c, name)[0] for name, c in casts.items()}, roles="")
+    with pytest.raises(NodeError, match="Nobody was found in the clip"):
+        comfy.run(graph)
 
 
 def test_a_deleted_cast_is_saved_again(comfy):

@@ -28,7 +28,7 @@ def open_canvas(comfy, renderer="classic"):
     with chromium() as browser:
         canvas = Canvas(browser.new_page(viewport={"width": 1500, "height": 1150}), comfy, renderer)
         yield canvas
-        assert not canvas.errors
+        assert not canvas.errors, canvas.errors
 
 
 class Canvas:
@@ -60,7 +60,19 @@ class Canvas:
 
     def load_prompt(self, graph, name="test"):
         """Open a graph in API format. Each name has a tab, which remembers what its nodes showed."""
-        self.page.evaluate("([graph, name]) => app.loadApiJson(graph, name)", [graph, name])
+        # An input that is left out would take its value from the node with that id in the graph before.
+        self.page.evaluate(
+            """([graph, name]) => {
+                for (const { class_type, inputs } of Object.values(graph)) {
+                    const optional = LiteGraph.registered_node_types[class_type]?.nodeData.input.optional ?? {};
+                    for (const [input, [, options]] of Object.entries(optional)) {
+                        if (options?.default !== undefined) inputs[input] ??= options.default;
+                    }
+                }
+                return app.loadApiJson(graph, name);
+            }""",
+            [graph, name],
+        )
 
     def load(self, workflow):
         self.page.evaluate("async workflow => { await app.loadGraphData(workflow) }", workflow)

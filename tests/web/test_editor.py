@@ -58,6 +58,23 @@ def clothes(card):
     return 1 if blue > red else 2
 
 
+def pictures_on(canvas, node):
+    """The addresses of the pictures that a node draws, and the part of the screen that it covers."""
+    return canvas.page.evaluate(
+        """id => {
+            const node = app.graph.getNodeById(id);
+            const inside = document.querySelector(`[data-node-id="${id}"]`);
+            const frames = inside ? [inside] : node.widgets.flatMap(widget => widget.element ?? []);
+            const elements = frames.flatMap(frame => [...frame.querySelectorAll("img")]);
+            const shown = [...elements.filter(image => image.checkVisibility()), ...(inside ? [] : (node.imgs ?? []))];
+            const [x, y] = node.pos, [width, height] = node.size;
+            const area = inside?.getBoundingClientRect() ?? { x, y, width, height };
+            return [shown.map(image => image.src), { x: area.x, y: area.y, width: area.width, height: area.height }];
+        }""",
+        node,
+    )
+
+
 def test_a_swap_is_corrected_and_roles_are_cast_and_the_saved_workflow_keeps_both(canvas, comfy, renderer, tmp_path):
     slipped = apply_edits(TRUTH, parse_edits("swap 1 2 from 17"), print)
     slipped = replace(slipped, doubts=(Doubt(17, 1, "<b>crosses</b> 2"),))
@@ -76,9 +93,8 @@ def test_a_swap_is_corrected_and_roles_are_cast_and_the_saved_workflow_keeps_bot
     applied(page)
     wait_for_colour(page, TRUTH, 17, 1, 1)
 
-    canvas.run()
-    expect(page.locator(".structvid-card")).to_have_count(4)
-    page.wait_for_timeout(5000)
+    press(page, "Refresh")
+    expect(button(page, "Refresh")).to_be_hidden()
     press(page, "Character 1", "Performer 2")
     expect(page.get_by_text("Roles as given: character 1 plays performer 2, character 2 plays")).to_be_visible()
     expect(page.get_by_text("Video failed to load")).to_have_count(0)
@@ -104,6 +120,7 @@ def test_old_thumbnails_are_marked_and_still_cast_the_person_whom_they_show(canv
     expect(button(page, "Performer 2")).to_be_visible()
     press(page, "Person 1", "Swap…", "Person 2")
     applied(page)
+    expect(page.locator(".structvid-old .structvid-roles")).to_be_visible()
     page.screenshot(path=tmp_path / "old.png")
 
     assert clothes(button(page, "Performer 2")) == 2
@@ -140,6 +157,7 @@ def test_corrections_and_roles_follow_new_numbers_and_stop_at_another_clip(canva
     assert (canvas.texts(edit.id)["edits"], canvas.texts(roles.id)["roles"]) == ("drop 1", "1=3, 2=2")
     assert same(saved(comfy, comfy.run(canvas.prompt())[save.id]), first.only([2, 1]).renumbered([1, 2]))
 
+    [old_sheet] = (address for address in pictures_on(canvas, roles.id)[0] if "/view?" in address)
     before = set((comfy.base / "output").glob("canvas*"))
     canvas.choose(cast.id, "file", "other.cast")
     canvas.choose(video.id, "file", "other.mp4")
@@ -154,6 +172,7 @@ def test_corrections_and_roles_follow_new_numbers_and_stop_at_another_clip(canva
     expect(page.get_by_text("Your roles were made on another cast.")).to_be_visible()
     page.screenshot(path=tmp_path / "stopped roles.png")
     assert set((comfy.base / "output").glob("canvas*")) == before
+    assert old_sheet.split("filename=")[1].split("&")[0] not in str(pictures_on(canvas, roles.id)[0])
     press(page, "Clear")
     expect(page.get_by_text("No roles given")).to_be_visible()
     assert [canvas.texts(roles.id)[name] for name in ("roles", "memo")] == ["", ""]
@@ -180,6 +199,11 @@ def test_undo_takes_back_the_last_correction_after_reopening_and_names_it(canvas
     press(page, "Undo")
     expect(page.get_by_text("Undid “swap 1 2 from 0”.")).to_be_visible()
     wait_for_colour(page, truth, 0, 1, 1)
+
+    page.evaluate("app.extensionManager.command.execute('Comfy.Undo')")  # which builds every node anew
+    press(page, "Apply")
+    wait_for_colour(page, truth, 0, 1, 2)
+    assert canvas.texts(edit.id)["edits"] == "swap 1 2 from 0"
 
 
 def test_small_slips_of_the_hand_do_what_was_meant(canvas, comfy, renderer):
@@ -278,3 +302,33 @@ def test_a_cast_file_is_uploaded_from_its_loader(canvas, comfy, tmp_path):
     expect(page.get_by_text("from elsewhere.cast").first).to_be_visible()
     assert canvas.texts(loader.id) == {"file": "from elsewhere.cast"}
     assert (comfy.base / "input/from elsewhere.cast").is_file()
+
+
+def green_pixels(page, area):
+    """Those inside `area`, and away from its sockets."""
+    red, green, blue = photograph(page, area)[:, 30:-30].astype(int).transpose(2, 0, 1)
+    return ((green > red + 40) & (green > blue + 10)).sum()
+
+
+def test_after_a_run_the_tracker_and_add_poses_show_their_final_sheets_once(canvas, comfy, renderer):
+    truth = standing(80, 240, frames=2 + RENDERERS.index(renderer))  # so that neither run is cached
+    graph, page = Graph(), canvas.page
+    video = show(graph, comfy, truth, f"sheet {renderer}")
+    clicks = "0 3 0.12 0.27 0.38 0.95 person\n0 2 0.62 0.27 0.88 0.95 person"
+    tracker = graph.add("StructVidIDMaskTracker", video=video[0], size=256, detect=False, clicks=clicks)
+    poses = graph.add("StructVidAddPoses", cast=tracker[0], video=video[0], estimator="mediapipe")
+    canvas.load_prompt(graph, f"sheet {renderer}")
+    canvas.arrange({tracker.id: LEFT, poses.id: RIGHT})
+    page.evaluate("window.ended = false; app.api.addEventListener('execution_success', () => window.ended = true)")
+    canvas.run()
+    page.wait_for_function("window.ended", polling=500)
+    [entry] = comfy.get("/history?max_items=1").values()
+    for node in (tracker, poses):
+        [sheet] = entry["outputs"][node.id]["images"]
+        for _ in range(20):
+            page.wait_for_timeout(500)
+            addresses, area = pictures_on(canvas, node.id)
+            if green_pixels(page, area) > 100:
+                break
+        assert [sheet["filename"] in address for address in addresses] == [True]
+        assert green_pixels(page, area) > 100  # the mask of person 3, which no picture on the way has

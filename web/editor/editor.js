@@ -189,14 +189,15 @@ export class CastEditor {
     if (!pages) return;
     this.drawControls();
     this.timeline.update(frame, this.selected);
+    this.stage.takesBoxes = this.tool === "mark";
+    this.stage.canvas.style.cursor = this.tool ? "crosshair" : "pointer";
     const picture = await pages.frame(frame).catch(() => null);
     if (pages !== this.pages || frame !== this.frame) return;
     if (!picture) return this.close();
     const marks = script.marks
       .filter((mark) => mark.frame === frame && script.result.stop !== "changed")
       .map((mark) => ({ ...mark, id: pages.idOf(mark.track, frame) || mark.track }));
-    this.stage.draw({ pages, ...picture, selected: this.selected, marks, boxes: this.tool === "mark" });
-    this.stage.canvas.style.cursor = this.tool ? "crosshair" : "pointer";
+    this.stage.draw({ pages, ...picture, selected: this.selected, marks });
   }
 
   drawControls() {

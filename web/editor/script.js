@@ -1,9 +1,12 @@
 // A node's text inputs, which are an editor's only lasting state, and the memo that goes with them.
 // The memo holds the order in which lines were written, and the casts that were on show (see cast/remember/carry.py).
+import { api } from "../../../scripts/api.js";
 import { app } from "../../../scripts/app.js";
 import { button, element, Field, run } from "../panel.js";
 
-const rewritten = new Set(); // results whose new numbers were written once: ComfyUI's own undo may bring the old back
+// A run's new numbers are written into the text once, so that ComfyUI's own undo can go back past that.
+const rewritten = new Set();
+api.addEventListener("execution_start", () => rewritten.clear());
 
 const linesOf = (text) => text.split(/\r?\n/).map((line) => line.trim());
 const isStep = (line) => line && !line.startsWith("#");
@@ -25,7 +28,7 @@ export class Script {
     this.result = result;
     this.shown = lineups;
     this.lineups = (result.stop && this.#noted.lineups) || lineups;
-    const key = JSON.stringify([result.given, lineups]);
+    const key = JSON.stringify([this.node.id, result.given, lineups]);
     if (!this.#renumbered || rewritten.has(key)) return;
     rewritten.add(key);
     this.write({});

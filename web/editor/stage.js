@@ -9,6 +9,8 @@ const DRAG = 5; // pixels on the screen: a press that moves less is a click
 const THINNEST = 0.003; // of the frame: a box needs sides that differ in three decimals
 
 export class Stage {
+  takesBoxes = false;
+
   constructor(pointed) {
     this.canvas = element("canvas", { className: "structvid-stage", ariaLabel: "Frame" });
     this.canvas.onpointerdown = (event) => {
@@ -37,7 +39,7 @@ export class Stage {
   /** Left, top, right and bottom of what has been dragged since the press, or null if that is a click. */
   boxTo(event) {
     const moved = Math.hypot(event.clientX - this.pressed.clientX, event.clientY - this.pressed.clientY);
-    if (!this.scene?.boxes || moved < DRAG) return null;
+    if (!this.takesBoxes || !this.scene || moved < DRAG) return null;
     const start = this.place(this.pressed);
     const end = this.place(event);
     const near = start.map((value, axis) => Math.min(value, end[axis], 1 - THINNEST));
