@@ -26,7 +26,10 @@ class CastChangedError(InputError):
     """What the artist decided was about other people. They can clear it, or keep it as it stands."""
 
     def __init__(self, what: str, reason: str) -> None:
-        super().__init__(f"The {what} were made on another cast: {reason}. Press Clear or Keep on this node.")
+        super().__init__(
+            f"The {what} were made on another cast: {reason}. "
+            "Press Clear or Keep on this node. In an API prompt, empty 'memo' to keep them."
+        )
 
 
 class Corrections(NamedTuple):
