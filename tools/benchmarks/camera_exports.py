@@ -1,4 +1,4 @@
-"""CPU time of the camera, pass and Wan exports, on a small and a large shot."""
+"""CPU time of the camera and Wan exports, on a small and a large shot."""
 
 import tempfile
 import time
@@ -6,14 +6,10 @@ from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 
-import torch
-
 from structvid_core.camera.formats import read_camera, write_camera
 from structvid_core.camera.moves import parse_moves
 from structvid_core.camera.timing import for_clip
 from structvid_core.draw.camera_sheet import camera_sheet
-from structvid_core.export.passes import save_passes
-from structvid_core.host import TorchHost
 from structvid_core.media.clip import Clip
 from structvid_core.scene.framing import Framing
 from structvid_core.scene.reproject import moved_cast
@@ -31,19 +27,13 @@ def timed(name: str, work: Callable[[], object], frames: int = 1) -> None:
     print(f"{name}: {(time.process_time() - start) / frames * 1000:.0f} ms{' a frame' * (frames > 1)}")
 
 
-def shot(size: Size, folder: Path) -> None:
+def shot(size: Size) -> None:
     small, rows = make_scene(0, frames=1, size=Size(320, 180)).clip, [0] * FRAMES
     framing = Framing.stretch(small.cast.size, size)
     picture, cast = framing.image(small.pictures[0]), framing.cast(small.cast).at(rows)
-    picture = (picture + torch.randint(-3, 4, picture.shape)).clamp(0, 255).byte()  # grain, which is slow to compress
-    maps = {"depth": [framing.image(small.depth[0, ..., None])[..., 0]], "normals": [framing.image(small.normals[0])]}
-    maps = {name: frames * FRAMES for name, frames in maps.items()}
     path = for_clip(parse_moves("orbit:30"), FRAMES, 24, size)
     wan = wan_shot(picture, cast.at([0]), cast, Clip.from_images(picture[None]).at(rows), Size(0, 0), True, print)
     for name, work in {
-        "passes": lambda: save_passes(
-            folder / "a", [picture] * FRAMES, FRAMES, 24, TorchHost("cpu"), cast=cast, **maps
-        ),
         "move cast": lambda: moved_cast(cast, path.at(rows), path, 4),
         "VACE control": lambda: deque(control.vace_controls(wan, rows)),
         "Wan camera at 832x480": lambda: wan_camera(path, Size(832, 480)),
@@ -58,7 +48,7 @@ def main() -> None:
         timed("write 10,000 poses", lambda: write_camera(folder / "a.tum", path))
         timed("read 10,000 poses", lambda: read_camera(folder / "a.tum"))
         for size in (Size(896, 504), Size(1920, 1080)):
-            shot(size, folder)
+            shot(size)
 
 
 if __name__ == "__main__":

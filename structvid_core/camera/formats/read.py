@@ -81,7 +81,8 @@ def _read(path: Path, format: str, say: Say) -> tuple[CameraPath, Notes, str]:
         lacking = f"{' and '.join(missing)} must lie beside it" if missing else "they must keep those names"
         raise InputError(f"a COLMAP model is two files, cameras.txt and images.txt, and {lacking}. Upload both.")
 
-    notes = notes_in(_text(notes_file(path)) if notes_file(path).is_file() else text)
+    beside = _text(notes_file(path)) if notes_file(path).is_file() else ""
+    notes = notes_in(f"{text}\n{beside}")  # The file's own come first.
     if format == "nerf" or (format == "auto" and (path.suffix.lower() == ".json" or text.lstrip().startswith("{"))):
         return read_nerf(text), notes, "nerf"
     table = read_table(text, say)
