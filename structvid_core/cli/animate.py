@@ -38,6 +38,7 @@ from .flags import positive
 from .track import cast_for, tracking_arguments
 
 REHEARSAL_TRACK_SIZE = 256  # a rehearsal is drawn about 100 pixels wide, and cannot show finer masks
+PASTED_TRACK_SIZE = 512  # but pasted into the clip, it shows the caps and shoes that such masks miss
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -117,8 +118,9 @@ def _casts(args: argparse.Namespace, given: Inputs, host: Host) -> tuple[Cast, C
 
     if given.performers is not None:
         return characters, given.performers
-    is_rough = given.model.is_rehearsal and not args.passes
-    size = REHEARSAL_TRACK_SIZE if is_rough else Tracking.size
+    size = Tracking.size
+    if given.model.is_rehearsal and not args.passes:
+        size = PASTED_TRACK_SIZE if args.replace else REHEARSAL_TRACK_SIZE
     performers = cast_for(
         given.clip, args, host, given.clip_clicks, every=given.step, size=size, click_flag="--driving-click"
     )

@@ -12,6 +12,7 @@ from ..scene.fill import smooth_fill
 from ..scene.framing import Framing
 from ..scene.staging import stand_in
 from ..size import Size
+from .body import body_shape
 from .crop import Crop, size_of
 from .plate import Plate
 
@@ -53,5 +54,10 @@ def empty_scene(plate: Plate, rows: Sequence[int], crop: Crop, canvas: Size) -> 
 
 
 def _people(plate: Plate, row: int, crop: Crop, canvas: Size) -> Tensor:
-    people = crop.masks(plate.everyone.masks[row], plate.everyone.size, canvas).any(0)
+    """bool `[H,W]`. A cap that a mask missed must not become scenery, which the model would draw."""
+    everyone = plate.sightings(plate.frames[row], plate.span).values()
+    people = np.zeros((canvas.height, canvas.width), bool)
+    for one in everyone:
+        if one.is_in(crop):
+            people |= body_shape(one, crop, canvas)
     return torch.from_numpy(maximum_filter(people, 2 * round(FRINGE * max(canvas)) + 1))

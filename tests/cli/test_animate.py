@@ -130,13 +130,19 @@ def test_a_helper_model_that_cannot_be_had_is_reported_first(animate, tracked, m
     assert "Could not download" in capsys.readouterr().err and not tracked
 
 
+def test_a_role_for_an_unknown_character_is_refused_before_the_clip_is_tracked(animate, tracked, capsys):
+    assert animate(roles="7=1", reference_cast=None, driving_cast=None, pose="mediapipe") == 2
+    assert "no person 7" in capsys.readouterr().err and len(tracked) == 1
+
+
 def test_boxes_reach_the_photo_and_a_rehearsal_is_tracked_small_unless_its_passes_are_kept(animate, tracked):
     flags = {"reference_cast": None, "driving_cast": None, "pose": "mediapipe", "every": 45, "track_size": 256}
     assert animate("--reference-click=0 1 0.1 0.2 0.5 0.9", **flags) == 0
     assert animate("--passes=passes", **flags) == 0
-    photo, rough, _, fine = tracked
+    assert animate("--replace", "--frames=0", **flags) == 0
+    photo, rough, _, fine, _, pasted = tracked
     assert len(photo["clicks"]) == 1 and not rough["clicks"]
-    assert (rough["size"], fine["size"]) == (256, 1024)
+    assert (rough["size"], pasted["size"], fine["size"]) == (256, 512, 1024)
 
 
 @pytest.mark.parametrize(

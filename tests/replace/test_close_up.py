@@ -4,6 +4,7 @@ import pytest
 import torch
 from support.replacing import Twice, blocks, planned
 
+from structvid_core.cast.keypoints import NOSE
 from structvid_core.errors import InputError
 from structvid_core.media.clip import Clip
 from structvid_core.replace.close_up import close_ups
@@ -94,6 +95,15 @@ def test_the_photo_shows_the_scenery_that_the_performer_hid(host):
     empty = close_up.crops[0].picture(blocks([[None]], WIDE)[0].frame(0), size)
     character = torch.nn.functional.max_pool2d(close_up.reference.unpacked(0).float(), 5, 1, 2)[0] > 0
     assert (close_up.photos[0].short() - empty).abs()[~character].max() <= 4
+
+
+def test_a_cap_that_the_mask_missed_does_not_become_scenery(host):
+    clip, cast = blocks([[(300, 44, 310, 120)]] * 2, WIDE)
+    cast.masks[:, :, :50] = 0
+    cast.keypoints[:, 0, NOSE] = torch.tensor([305, 50, 1])
+    (close_up,) = planned(clip, cast, host)
+    character = torch.nn.functional.max_pool2d(close_up.reference.unpacked(0).float(), 5, 1, 2)[0] > 0
+    assert close_up.photos[0][~character][:, 0].max() < 170
 
 
 def test_extra_views_go_to_the_group_that_they_show(host):

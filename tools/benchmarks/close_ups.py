@@ -2,7 +2,8 @@
 
 python tools/benchmarks/close_ups.py ../shared/clips --casts out/casts
 
-A clip's cast is NAME-every3.cast in the casts folder. One that is missing is tracked at size 512 and saved there.
+A clip's cast is made of its labelled boxes where it has them, and is otherwise NAME-every3.cast in the casts folder.
+One that is missing is tracked at size 512 and saved there.
 Each of the two most prominent people is replaced alone, and then everyone at once.
 """
 
@@ -53,6 +54,22 @@ def jitters(close_up: CloseUp) -> int:
     return count
 
 
+def labelled(labels: Path, clip: Clip) -> Cast:
+    """From MOTChallenge's boxes, on every third frame."""
+    rows = [row for row in np.loadtxt(labels, delimiter=",").round().astype(int) if row[6] and row[0] % 3 == 1]
+    ids = sorted({int(row[1]) for row in rows})
+    masks = torch.zeros(len(clip.every(3)), len(ids), clip.size.height, clip.size.width, dtype=torch.bool)
+    for frame, person, left, top, width, height, *_ in rows:
+        masks[frame // 3, ids.index(person), max(top, 0) : top + height, max(left, 0) : left + width] = True
+    return Cast.from_masks(masks, clip.fps / 3)
+
+
+def tracked(video: Path, saved: Path) -> Cast:
+    if not saved.exists():
+        structvid(["track", str(video), f"--out={saved}", "--every=3", "--track-size=512", "--pose=none"])
+    return load_cast(saved)
+
+
 def plan(clip: Clip, cast: Cast, people: list[int]) -> list[CloseUp]:
     """Each is played by a block: the photo has no bearing on the crops."""
     masks = torch.zeros(1, len(people), 64, 32 * len(people), dtype=torch.bool)
@@ -87,11 +104,9 @@ def main() -> None:
         name = video.parent.name
         if args.only and name not in args.only:
             continue
-        saved = args.casts / f"{name}-every3.cast"
-        if not saved.exists():
-            structvid(["track", str(video), f"--out={saved}", "--every=3", "--track-size=512", "--pose=none"])
         clip = open_clip(video)
-        cast = load_cast(saved)
+        labels = video.with_name("gt.txt")
+        cast = labelled(labels, clip) if labels.exists() else tracked(video, args.casts / f"{name}-every3.cast")
         for person in most_prominent(cast, list(cast.people), 2):
             start = time.process_time()
             made = plan(clip, cast, [person])
