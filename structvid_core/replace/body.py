@@ -51,7 +51,10 @@ def body_shape(person: Sighting, crop: Crop, canvas: Size) -> np.ndarray:
         if seen[foot]:
             disc(points[foot], FOOT)
     if seen[_SKULL].any():
-        disc(points[_SKULL][seen[_SKULL]].mean(0), HEAD)
+        face = points[_SKULL][seen[_SKULL]].mean(0)
+        disc(face, HEAD)
+        if seen[joints.NECK]:  # The crown is further out than the face.
+            disc(face + (face - points[joints.NECK]) / 3, HEAD)
     return np.array(image)
 
 

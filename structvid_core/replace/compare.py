@@ -15,6 +15,7 @@ FLAT = 25.0  # variance, in levels, of scenery that is too plain to show a gain
 KEPT = 12.0  # levels by which scenery may differ, once its colour is matched, and still be the source's
 MOST_SHIFT = 40.0  # levels; scenery that is further off than this is other scenery
 VISIBLE = 8.0  # levels: the least difference that counts as a change
+NEARBY = 0.2  # of a performer's height
 
 
 class Grade(NamedTuple):
@@ -59,12 +60,17 @@ def differences(generated: np.ndarray, source: np.ndarray) -> np.ndarray:
 
 
 def changes(difference: np.ndarray, scenery: np.ndarray, distance: np.ndarray) -> np.ndarray:
-    """Where the pictures differ by clearly more than in that half of the scenery which is farthest from anyone."""
+    """Where the pictures differ by clearly more than in that half of the scenery which is farthest from anyone.
+
+    `distance` is from the nearest performer, in their heights.
+    """
     if scenery.sum() < 2 * ENOUGH:
         return difference > KEPT
     far = scenery & (distance >= np.median(distance[scenery]))
     usual, rare = np.quantile(difference[far], [0.75, 0.95])
-    return difference > max(VISIBLE, min(2 * rare, 6 * usual))  # What is rare out there may be a wing.
+    clear = min(2 * rare, 6 * usual)  # What is rare out there may be a wing.
+    # Right by a performer, a change is more likely a cap or a shoe that their mask and joints missed.
+    return difference > np.maximum(VISIBLE, clear * (distance / NEARBY).clip(0.6, 1))
 
 
 def is_kept(difference: np.ndarray, person: np.ndarray) -> bool:

@@ -42,7 +42,8 @@ def check_against_the_second_rendering(twice, result, mean=1.5, far_off=0.005):
     assert errors(twice.source, twice.wanted.clip.pictures)[people].float().mean() > 30
     wrong = errors(result, twice.wanted.clip.pictures)[people].float()
     assert wrong.mean() < mean and (wrong > 30).float().mean() < far_off
-    assert result[far_from(people, 12)].equal(twice.source[far_from(people, 12)])
+    outside = far_from(people, 16)  # The paste leaves room for a cap: about an eighth of a height.
+    assert result[outside].equal(twice.source[outside])
 
 
 @pytest.mark.parametrize("camera", ["static", "moving"])
