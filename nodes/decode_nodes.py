@@ -10,11 +10,10 @@ from ..structvid_core.pipeline.passes import Passes, passes_for
 from ..structvid_core.pipeline.take import Take
 from ..structvid_core.scene.maps import depth_previews, in_convention, normal_picture
 from ..structvid_core.spool import stacked
-from .connected import connected_outputs
 from .host import ComfyHost
 from .memory import check_memory
 from .model_files import planned_model
-from .plan import Planned
+from .plan import Planned, connected_outputs
 from .sockets import TAKE, depth_from, depth_inputs, footage, normals_from, normals_inputs
 
 FRAMES, DEPTH, NORMALS, PREVIEW = OUTPUTS = range(4)
@@ -45,7 +44,6 @@ class DepthNormalDecoder(io.ComfyNode):
                 ),
                 io.Float.Output("fps", tooltip="The rate at which the frames last as long as the clip."),
             ],
-            hidden=[io.Hidden.unique_id],
         )
 
     @classmethod
@@ -61,7 +59,7 @@ class DepthNormalDecoder(io.ComfyNode):
     @classmethod
     def fingerprint_inputs(cls, **_: object) -> list[int]:
         """Connecting another output has to run the node again."""
-        return connected_outputs(cls.hidden.unique_id, OUTPUTS)
+        return connected_outputs(OUTPUTS)
 
     @classmethod
     def execute(
@@ -74,7 +72,7 @@ class DepthNormalDecoder(io.ComfyNode):
         video: Input.Video | None = None,
     ) -> io.NodeOutput:
         host = ComfyHost()
-        wanted = connected_outputs(cls.hidden.unique_id, OUTPUTS)
+        wanted = connected_outputs(OUTPUTS)
         passes = Passes(footage(video, None), host) if take is None else passes_for(take, host)
         count = len(passes)
         check_memory(count, passes.clip.size, 3 * len(wanted), REMEDY)

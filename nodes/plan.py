@@ -1,5 +1,6 @@
 """The workflow that is running, as far as it can be read before its nodes run."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -112,3 +113,12 @@ def this_node() -> Planned | None:
         return None
     node = get_executing_context().node_id
     return Planned(node, job.prompt) if node in job.prompt else None
+
+
+def connected_outputs(outputs: Iterable[int]) -> list[int]:
+    """Those of the running node's `outputs` that are read, so that it need not make the others.
+
+    Return it from `fingerprint_inputs` too, so that connecting another output runs the node again.
+    """
+    node = this_node()
+    return [output for output in outputs if node is None or node.uses_output(output)]

@@ -22,10 +22,9 @@ from ..structvid_core.wan.render import Rendering, Step, parse_redo, plan_steps
 from ..structvid_core.wan.scail import ScailJob
 from ..structvid_core.wan.segments import LENGTH, check_length
 from ..structvid_core.wan.store import LIMIT, SegmentStore
-from .connected import connected_outputs
 from .host import ComfyHost
 from .memory import check_memory
-from .plan import Planned
+from .plan import Planned, connected_outputs
 from .recipe import recipe_of
 from .scail_generator import Sampling, StockGenerator
 from .sockets import CAST
@@ -189,7 +188,7 @@ class ScailSampler(io.ComfyNode):
     @classmethod
     def fingerprint_inputs(cls, **_: object) -> tuple[list[int], int]:
         """The node runs again when another output is connected, or a result has left the store."""
-        return connected_outputs(cls.hidden.unique_id, OUTPUTS), _results.losses()
+        return connected_outputs(OUTPUTS), _results.losses()
 
     @classmethod
     def execute(
@@ -214,7 +213,7 @@ class ScailSampler(io.ComfyNode):
         host = ComfyHost()
         job = shot
         node_id = cls.hidden.unique_id
-        wanted = connected_outputs(node_id, OUTPUTS)
+        wanted = connected_outputs(OUTPUTS)
         count = len(job.numbers)
         _check_model(model)
         plan = plan_steps(job, seed, segment, redo)

@@ -23,12 +23,11 @@ from ..structvid_core.wan.scail import ScailJob, extra_views, framed_background,
 from ..structvid_core.wan.segments import LENGTH as SEGMENT
 from ..structvid_core.wan.segments import MOST_PEOPLE
 from ..structvid_core.wan.shot import STEP, WanShot, wan_camera, wan_length, wan_shot
-from .connected import connected_outputs
 from .host import ComfyHost
 from .memory import check_memory
 from .modes import shown_when
 from .photo import photo
-from .plan import Planned, nodes_of, this_node
+from .plan import Planned, connected_outputs, nodes_of, this_node
 from .preview_footage import cast_footage, preview_inputs
 from .sockets import CAMERA, CAST
 
@@ -154,7 +153,6 @@ class CastToWan(io.ComfyNode):
                 _TRACKS.Output("driving_tracks", tooltip="For SAM3's nodes. In Colored Mask, set sort_by to none."),
                 _TRACKS.Output("reference_tracks", tooltip="The characters, in the order of the performers' tracks."),
             ],
-            hidden=[io.Hidden.unique_id],
         )
 
     @classmethod
@@ -164,7 +162,7 @@ class CastToWan(io.ComfyNode):
     @classmethod
     def fingerprint_inputs(cls, **_: object) -> tuple[list[int], int]:
         """The node runs again when another output is connected, or the sampler would follow another plan."""
-        return connected_outputs(cls.hidden.unique_id, _BY_FRAME), _segment_length()
+        return connected_outputs(_BY_FRAME), _segment_length()
 
     @classmethod
     def execute(
@@ -191,7 +189,7 @@ class CastToWan(io.ComfyNode):
         segments = job.segments(_segment_length())
         for line in plan.describe(job, segments):
             host.say(line)
-        outputs = _stock_outputs(job, start, length, connected_outputs(cls.hidden.unique_id, _BY_FRAME), host)
+        outputs = _stock_outputs(job, start, length, connected_outputs(_BY_FRAME), host)
         return host.output(job, *outputs, preview=plan.pictures(job, segments))
 
 

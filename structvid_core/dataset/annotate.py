@@ -14,9 +14,10 @@ from ..cast.keypoints import FACE, SEEN
 from ..errors import InputError, NobodyFoundError, optional
 from ..host import Host
 from ..media.clip import Clip
-from ..perceive.depth import DEPTH_ANYTHING, estimate_depth, normals_from_depth
+from ..perceive.depth import DEPTH_ANYTHING, estimate_depth
 from ..perceive.faces import ARCFACE, WIDTH, aligned_face, face_vectors
 from ..perceive.normalbae import NormalBae
+from ..perceive.normals import normals_from_depth
 from ..perceive.odometry.estimate import estimate_camera
 from ..perceive.pose.estimate import add_poses, pose_estimator
 from ..perceive.tracker.track import track

@@ -11,7 +11,8 @@ from ..cast.cast import Cast
 from ..errors import InputError
 from ..host import Host
 from ..media.clip import Clip
-from ..perceive.depth import estimate_depth, normals_from_depth
+from ..perceive.depth import estimate_depth
+from ..perceive.normals import normals_from_depth
 from ..scene.framing import Framing
 from ..scene.maps import depth_picture, normal_picture
 from ..scene.shot import Shot

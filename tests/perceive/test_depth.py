@@ -13,8 +13,8 @@ from support.depth import narrow_depth_anything
 
 from structvid_core.errors import InputError
 from structvid_core.media.clip import Clip
-from structvid_core.perceive.depth import estimate_depth, normals_from_depth, steadied
-from structvid_core.perceive.normals import box_mean, normals_without_halo
+from structvid_core.perceive.depth import estimate_depth, steadied
+from structvid_core.perceive.normals import box_mean, normals_from_depth, normals_without_halo
 from structvid_core.scene import maps
 from structvid_core.scene.depth_file import read_depth
 from structvid_core.size import Size
