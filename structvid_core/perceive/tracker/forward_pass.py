@@ -62,7 +62,7 @@ def is_confirmed(track: Track, shot: range) -> bool:
         return len(shot) == 1 or bool(scores[0] > BEYOND_DOUBT)
     twice_convincing = (scores > CONVINCING).sum() >= 2
     mostly_seen = (scores >= SURE).sum() >= 2 and scores.mean() >= LIKELY
-    never_denied = len(scores) >= 3 and scores.min() >= LIKELY
+    never_denied = len(scores) >= 3 and scores.max() > CONVINCING and scores.min() >= LIKELY
     return bool(twice_convincing or mostly_seen or never_denied)
 
 
