@@ -14,7 +14,7 @@ from ..structvid_core.replace.sheet import plan_sheets
 from ..structvid_core.replace.steady import STEP
 from .host import ComfyHost
 from .photo import photo
-from .plan import Planned, this_node
+from .plan import Planned, connected_outputs
 from .sockets import CAST, footage
 from .video import ClipVideo
 
@@ -135,9 +135,9 @@ class PasteBack(io.ComfyNode):
         )
 
     @classmethod
-    def fingerprint_inputs(cls, **_: object) -> list[bool]:
+    def fingerprint_inputs(cls, **_: object) -> list[int]:
         """Connecting another output has to run the node again."""
-        return [_is_used(FRAMES), _is_used(RESULT_CAST)]
+        return connected_outputs((FRAMES, RESULT_CAST))
 
     @classmethod
     def check_first(cls, node: Planned, host: Host) -> None:
@@ -151,13 +151,9 @@ class PasteBack(io.ComfyNode):
         host = ComfyHost()
         clips = [footage(one, None) for one in video or []] + [footage(None, one) for one in images or []]
         result = ClipVideo(pasted_clip(plate, clips, has_rate=images is None))
-        frames = result.get_components().images if _is_used(FRAMES) else None
-        return host.output(result, frames, pasted_cast(plate) if _is_used(RESULT_CAST) else None)
-
-
-def _is_used(output: int) -> bool:
-    node = this_node()
-    return node is None or node.uses_output(output)
+        wanted = connected_outputs((FRAMES, RESULT_CAST))
+        frames = result.get_components().images if FRAMES in wanted else None
+        return host.output(result, frames, pasted_cast(plate) if RESULT_CAST in wanted else None)
 
 
 NODES = [CloseUpNode, PasteBack]

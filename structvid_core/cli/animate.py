@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,9 +65,9 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("shot").add_argument
     add("--roles", default="", help="1=2,2=1 means that character 1 plays performer 2, and character 2 performer 1")
     add("--fit", action="store_true", help="give each performer their character's height and proportions")
-    click = {"action": "append", "default": [], "metavar": "CLICK"}
-    add("--reference-click", **click, help="correct the photo's cast: '0 1 LEFT TOP RIGHT BOTTOM' boxes character 1")
-    add("--driving-click", **click, help=f"and the clip's: {FORMS}, in fractions of the frame; repeatable")
+    add_click = partial(add, action="append", default=[], metavar="CLICK")
+    add_click("--reference-click", help="correct the photo's cast: '0 1 LEFT TOP RIGHT BOTTOM' boxes character 1")
+    add_click("--driving-click", help=f"and the clip's: {FORMS}, in fractions of the frame; repeatable")
     add("--reference-cast", type=Path, metavar="FILE", help="a saved cast, in place of tracking the photo")
     add("--driving-cast", type=Path, metavar="FILE", help="a saved cast, in place of tracking the clip")
     add("--reference-depth", type=Path, metavar="FILE", help="the photo's depth, for a model with a depth branch")

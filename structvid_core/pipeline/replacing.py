@@ -31,7 +31,8 @@ class Replacer:
 
     def replaced(self, close_ups: Sequence[CloseUp]) -> Clip:
         """The clip with the characters in it. Its frames are decoded and pasted as they are read."""
-        takes = [shoot(self.model, self._setup(close_up), self.host, self.sampling) for close_up in close_ups]
+        setups = [self._setup(close_up) for close_up in close_ups]  # so that none is refused after long work
+        takes = [shoot(self.model, setup, self.host, self.sampling) for setup in setups]
         return pasted_clip(close_ups, [passes_for(take, self.host).clip for take in takes])
 
     def retaken(self, close_ups: Sequence[CloseUp], earlier: Clip, frames: Collection[int]) -> Clip:

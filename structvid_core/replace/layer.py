@@ -75,7 +75,7 @@ def painting(close_up: CloseUp, row: int, crop: Crop, generated: Tensor, source:
     company = _Company.on(plate.frames[row], close_up, crop)
     others = {person: one.mask(crop, grid) for person, one in (company.behind | company.in_front).items()}
     columns = [plate.cast.index(person) for person in close_up.driving.ids]
-    asked_for = crop.masks(plate.cast.masks[row, columns], plate.cast.size, grid).any(0)
+    asked_for = crop.masks(plate.cast.masks[row, columns], plate.cast.size, grid).max(0)
     distance = _distance(company.group, crop, grid)
     scenery = ~np.any([asked_for, distance < COVER + FEATHER, *others.values()], 0)
 

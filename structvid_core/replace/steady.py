@@ -103,7 +103,7 @@ def _holds(lowest: np.ndarray, highest: np.ndarray, centred: np.ndarray) -> np.n
     while start < len(places):
         low = np.maximum.accumulate(lowest[start:])
         high = np.minimum.accumulate(highest[start:])
-        count = max(1, np.count_nonzero(low <= high))
+        count = max(1, int((low <= high).sum()))
         hold = slice(start, start + count)
         places[hold] = np.clip(centred[hold].mean().round(), low[count - 1], high[count - 1])
         start += count

@@ -1,7 +1,7 @@
 """Long clips on the shipped rehearsal model."""
 
 import torch
-from torch.overrides import TorchFunctionMode
+from support.floats import Largest
 
 from structvid_core.diffusion.sample import Sampling
 from structvid_core.pipeline.condition import Layout, condition
@@ -29,15 +29,6 @@ def test_a_still_pose_has_no_colour_trend_and_no_step_at_a_windows_edge(host):
 
 
 def test_500_frames_are_conditioned_and_decoded_with_no_float_copy_of_the_clip(host):
-    class Largest(TorchFunctionMode):
-        floats = 0
-
-        def __torch_function__(self, func, types, args=(), kwargs=None):
-            out = func(*args, **kwargs or {})
-            if isinstance(out, torch.Tensor) and out.is_floating_point():
-                self.floats = max(self.floats, out.numel())
-            return out
-
     size = Size(384, 256)
     with Largest() as largest:
         _, setup = held_still(host, 500, size)

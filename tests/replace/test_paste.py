@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 import torch
 from scipy.ndimage import binary_erosion
+from support.floats import Largest
 from support.replacing import Twice, blocks, far_from, generated_from, planned
-from torch.overrides import TorchFunctionMode
 
 from structvid_core.cast import keypoints as joints
 from structvid_core.cast.footage import made_on
@@ -169,15 +169,6 @@ def test_a_long_4k_clip_is_read_as_it_is_asked_for_and_never_as_floats(host):
     picture = Framing.stretch(small.size, Size(3840, 2160)).image(small.frame(0))
     read = []
     clip = Clip(Size(3840, 2160), 24, 60, lambda frames: (read.append(frame) or picture for frame in frames))
-
-    class Largest(TorchFunctionMode):
-        floats = 0
-
-        def __torch_function__(self, func, types, args=(), kwargs=None):
-            out = func(*args, **kwargs or {})
-            if isinstance(out, torch.Tensor) and out.is_floating_point():
-                self.floats = max(self.floats, out.numel())
-            return out
 
     proxy = made_on(replace(cast.at([0] * 60), fps=24, record=None), replace(small.at([0] * 60), fps=24))
     with Largest() as largest:
