@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+import psutil
 import torch
 from einops import rearrange
 from torch import Tensor
@@ -10,7 +11,9 @@ from ..scene.shot import Shot
 from .interface import Backbone, Control, Level, Run
 from .windows import Window
 
-CONTROL_BYTES = 6 * 2**30  # of main memory for control features; windows beyond it are encoded anew at each step
+# Controls are kept for this many windows, within this share of free main memory. Others are encoded at each step.
+KEPT_WINDOWS = 16
+MEMORY_SHARE = 0.25
 
 
 class Denoiser:
@@ -24,6 +27,7 @@ class Denoiser:
         self.memory = backbone.remember(shots, run)
         self.blank = backbone.remember(shots, run, blank=True) if guidance != 1 else None
         self.controls: dict[Window, Control] = {}
+        self.room = MEMORY_SHARE * psutil.virtual_memory().available
 
     def control(self, window: Window, *, only_one: bool) -> Control:
         """With several windows, controls wait off the device, so that its memory does not grow with the clip."""
@@ -32,7 +36,8 @@ class Denoiser:
         control = self.backbone.control(self.shots, window.frames, self.run)
         if only_one:
             self.controls[window] = control
-        elif control.nbytes + sum(kept.nbytes for kept in self.controls.values()) <= CONTROL_BYTES:
+        elif len(self.controls) < KEPT_WINDOWS and control.nbytes <= self.room:
+            self.room -= control.nbytes
             self.controls[window] = control.to("cpu")
         return control
 

@@ -63,7 +63,7 @@ def test_saving_memory_changes_nothing(host, monkeypatch):
     backbone, shots = random_backbone(FULL), [random_shot(FULL, 6, 2)]
     plain = sample(backbone, shots, host, Sampling())
     monkeypatch.setattr(layers, "SLICE", 700)
-    monkeypatch.setattr(denoiser, "CONTROL_BYTES", 0)
+    monkeypatch.setattr(denoiser, "MEMORY_SHARE", 0)
     torch.testing.assert_close(sample(backbone, shots, host, Sampling()), plain, atol=1e-4, rtol=0)
 
 
