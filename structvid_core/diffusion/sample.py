@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+import psutil
 import torch
 from torch import Tensor
 
@@ -124,9 +125,8 @@ def sample(
     steps = sampling.schedule(spec, from_start=start is not None)
     cuts = sampling.windows(len(shots[0]), spec)
     length = len(cuts[0].frames)
-    if noise is None:
-        noise = draw_noise(shots, spec, sampling.seed, length)
-    z = noise.to(host.device)
+    _check_memory(shots)
+    z = (draw_noise(shots, spec, sampling.seed, length) if noise is None else noise).to(host.device)
     if start is not None:
         cuts = [window for window in cuts if start.changes(window)]
         if not cuts:
@@ -220,5 +220,19 @@ def working_bytes(backbone: Backbone, shots: Sequence[Shot], window: int, dtype:
     """An estimate of what sampling needs beside the weights: the UNet's activations, and the solver's latents."""
     modalities = shots[0].latents.shape[0]
     unet = (16 + 6 * modalities) * _activations(backbone, shots, window) * dtype.itemsize
-    solver = 6 * len(shots) * len(shots[0]) * shots[0].latents.nbytes
-    return unet + solver
+    return unet + _solver_bytes(shots)
+
+
+def _solver_bytes(shots: Sequence[Shot]) -> int:
+    """A step holds several copies of the whole clip's latents. Nothing else grows with the clip."""
+    return 6 * len(shots) * len(shots[0]) * shots[0].latents.nbytes
+
+
+def _check_memory(shots: Sequence[Shot]) -> None:
+    needed = _solver_bytes(shots)
+    free = psutil.virtual_memory().available + psutil.swap_memory().free
+    if needed > free:
+        raise InputError(
+            f"Sampling {len(shots[0])} frames at once needs {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB is free. "
+            "Trim the clip, or use every Nth frame."
+        )

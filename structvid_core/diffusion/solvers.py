@@ -47,9 +47,9 @@ def ddim(predict: Predict, z: Tensor, steps: Sequence[Step], *, multistep: bool 
         v = predict(z, step.level)
         clean = clean_from(z, v, step.level)
         z = noised(clean, noise_from(z, v, step.level), step.landing)
-        if multistep and previous is not None and step.landing.sigma > 0:
+        if previous is not None and step.landing.sigma > 0:
             z += _second_order_weight(previous.level, step) * (clean - previous.clean)
-        previous = _Estimate(clean, step.level)
+        previous = _Estimate(clean, step.level) if multistep else None
     return z
 
 

@@ -169,7 +169,8 @@ def photo_framing(characters: Cast, size: Size, stretch: bool) -> Framing:
 def _check_poses(cast: Cast, host: Host) -> None:
     posed = (cast.keypoints[..., 2] > SEEN).any(-1).any(0)
     unposed = [person for person in cast.people if not posed[cast.index(person)]]
-    if len(unposed) == len(cast.people):
+    # A close-up of someone in whom no pose was found must not stop the others'.
+    if len(unposed) == len(cast.people) and not (cast.everyone().keypoints[..., 2] > SEEN).any():
         raise InputError(
             "The clip's cast has no poses. Pass it through Add Poses, or track it with a --pose estimator."
         )

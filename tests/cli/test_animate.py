@@ -1,7 +1,11 @@
 """`structvid animate` on saved casts and the rehearsal model. beep30 has 90 frames at 30 fps, and a beep at 1 s."""
 
+from dataclasses import replace
+
 import pytest
 import torch
+from support.depth import narrow_depth_anything
+from support.exr import channels, numbers
 from support.replacing import far_from
 
 from structvid_core.cast.files import load_cast, save_cast
@@ -13,6 +17,7 @@ from structvid_core.host import Download
 from structvid_core.media.encode import write_video
 from structvid_core.media.image import read_image, write_image
 from structvid_core.media.video import open_clip
+from structvid_core.perceive.depth import DEPTH_ANYTHING
 
 
 @pytest.fixture
@@ -204,6 +209,28 @@ def test_a_retake_changes_only_its_frames(animate, short_cast, written, tmp_path
     assert changed.nonzero().flatten().tolist() == [4, 5, 6]
     assert (written[1].float() - written[0]).abs().mean() < 10
     assert beep_in(tmp_path / "out-2.mp4") == pytest.approx((0.2, 0.4), abs=0.005)
+
+
+@pytest.mark.parametrize("flags", [["--replace", "--roles=1=2"], ["--retake=out.mp4", "--frames=0-1"]])
+def test_a_replacement_and_a_retake_have_passes(animate, short_cast, tmp_path, monkeypatch, flags):
+    fetch = Download.fetch
+    narrow = narrow_depth_anything(tmp_path / "depth")
+    monkeypatch.setattr(Download, "fetch", lambda self: narrow if self == DEPTH_ANYTHING else fetch(self))
+    monkeypatch.setattr("structvid_core.perceive.depth.SHORT_SIDE", 70)
+    save_cast(short_cast, load_cast(short_cast).at(range(3)))
+    assert animate(driving_cast=short_cast) == 0
+    assert animate(*flags, driving_cast=short_cast, passes="passes", track_size=256) == 0
+    assert numbers(tmp_path / "passes") == [25, 26, 27]
+    assert channels(tmp_path / "passes/frame.0026.exr")["person1.A"].max() == 1
+
+
+def test_a_close_up_of_someone_with_no_pose_does_not_stop_a_replacement(animate, short_cast, capsys):
+    cast = load_cast(short_cast).at(range(2))
+    keypoints = cast.keypoints.clone()
+    keypoints[:, cast.index(2)] = 0
+    save_cast(short_cast, replace(cast, keypoints=keypoints))
+    assert animate("--replace", driving_cast=short_cast, roles="1=2") == 0
+    assert "No pose was found for person 1" in capsys.readouterr().err
 
 
 def test_replacing_keeps_the_clips_size_rate_sound_and_whoever_is_in_front(animate, faults, written, tmp_path):

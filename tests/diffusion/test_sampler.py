@@ -1,5 +1,6 @@
 import itertools
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -65,6 +66,13 @@ def test_saving_memory_changes_nothing(host, monkeypatch):
     monkeypatch.setattr(layers, "SLICE", 700)
     monkeypatch.setattr(denoiser, "MEMORY_SHARE", 0)
     torch.testing.assert_close(sample(backbone, shots, host, Sampling()), plain, atol=1e-4, rtol=0)
+
+
+def test_a_clip_whose_latents_would_not_fit_in_memory_is_refused(host, monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=1000))
+    monkeypatch.setattr("psutil.swap_memory", lambda: SimpleNamespace(free=0))
+    with pytest.raises(InputError, match="Sampling 6 frames at once"):
+        sample(random_backbone(FULL), [random_shot(FULL, 6, 2)], host, Sampling())
 
 
 def test_new_parts_leave_the_picture_unchanged(host):

@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from ..tracker.regions import unit_boxes
 from ..tracker.sam import BOTTOM_RIGHT, INSIDE, NO_POINT, OUTSIDE, TOP_LEFT
@@ -22,15 +23,14 @@ def prompts_for(masks: Tensor) -> tuple[Tensor, Tensor]:
     inner = torch.stack([_deepest_points(mask) for mask in masks])  # [N, BANDS, 2]
     everyone = inner.flatten(0, 1)
     owners = torch.arange(len(masks)).repeat_interleave(BANDS)
-    rows = []
+    points = []
+    kinds = []
     for person, box in enumerate(boxes):
         in_box = ((everyone >= box[0]) & (everyone <= box[1])).all(-1)
         others = everyone[in_box & (owners != person)]
-        kinds = [TOP_LEFT, BOTTOM_RIGHT, *[INSIDE] * BANDS, *[OUTSIDE] * len(others)]
-        rows.append((torch.cat([box, inner[person], others]), torch.tensor(kinds)))
-    points, kinds = zip(*rows, strict=True)
-    pad = torch.nn.utils.rnn.pad_sequence
-    return pad(list(points), batch_first=True), pad(list(kinds), batch_first=True, padding_value=NO_POINT)
+        points.append(torch.cat([box, inner[person], others]))
+        kinds.append(torch.tensor([TOP_LEFT, BOTTOM_RIGHT, *[INSIDE] * BANDS, *[OUTSIDE] * len(others)]))
+    return pad_sequence(points, batch_first=True), pad_sequence(kinds, batch_first=True, padding_value=NO_POINT)
 
 
 def _deepest_points(mask: Tensor) -> Tensor:
