@@ -20,7 +20,7 @@ ROOM = {
     "SaveVideo": (460, 830),
     "CLIPTextEncode": (400, 200),
     "StructVidLoadModel": (400, 440),
-    "StructVidStage": (340, 480),
+    "StructVidStage": (340, 100),
     "StructVidIDMaskTracker": (420, 620),
     "StructVidEditCast": (520, 900),
     "StructVidAddPoses": (420, 620),
