@@ -12,7 +12,7 @@ def test_a_video_goes_through_tracking_and_both_estimators(comfy, shared):
     graph = Graph()
     video = graph.add("LoadVideo", file=comfy.put(shared / "clips/lab-pair/video.mp4", "tracker-pair.mp4"))
     cast = graph.add("StructVidIDMaskTracker", video=video[0], every=50, size=256, most=2)
-    real = graph.add("StructVidAddPoses", cast=cast[0], video=video[0], estimator="mediapipe")
+    real = graph.add("StructVidAddPoses", cast=cast[0], video=video[0], estimator="mediapipe", mend=False)
     standin = graph.add("StructVidAddPoses", cast=cast[0], video=video[0])
     save_standin(comfy.base / "models/structvid")
     try:
