@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 import torch
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 from support import stock
 from support.comfy import ROOT, Comfy
 from support.cutouts import Cutouts
@@ -16,6 +17,8 @@ from structvid_core.perceive.tracker.track import Tracking, track
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
+# Hypothesis also draws on the constants of whatever is imported, so a seed's examples would depend on the tests before.
+providers._get_local_constants = providers.Constants
 
 
 def folder_from(variable, default):

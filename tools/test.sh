@@ -31,5 +31,5 @@ export OMP_NUM_THREADS=1
 python -m pytest --numprocesses 2 --dist loadfile "$@"
 if [ $# = 0 ]; then
     export STRUCTVID_TEST_FRONTEND=$root/.cache/host/frontend/comfyui_frontend_package/static
-    python -m pytest --numprocesses 2 --dist loadfile tests/web
+    python -m pytest --numprocesses 2 --dist loadfile -m "not slow and not one_frontend" tests/web
 fi

@@ -24,6 +24,7 @@ from .stature import Figure, matching_scale
 _ARRIVAL = 1.5  # seconds in which someone who walks in comes into full view
 _FULL_VIEW = 0.7  # of the most that is seen of their height in that time
 _LARGEST = 8  # the most canvases that a character may be tall
+_ELBOW_ROOM = 1.25  # times their mean width: someone between two others is hidden from both sides
 _FRINGE = 0.012  # of the picture's long side: how far a person's colours may reach past their mask
 
 
@@ -104,7 +105,7 @@ class _Place:
 def _side_by_side(places: Sequence[_Place], width: int) -> dict[int, Cutout]:
     """Moves people, given from the left, just far enough that nobody hides another or leaves the picture."""
     figures = [Figure(place.cutout.alpha >= place.cutout.alpha.max() / 2, place.cutout.keypoints) for place in places]
-    halves = np.array([figure.breadth / 2 for figure in figures])
+    halves = np.array([min(_ELBOW_ROOM * figure.breadth, figure.mask.shape[1]) / 2 for figure in figures])
     gaps = np.append(halves, 0) + np.append(0, halves)  # before, between and after them
     # The two at the ends keep their arms in the picture too, where there is room.
     arms = np.array([figures[0].middle, places[-1].cutout.size.width - figures[-1].middle]) - gaps[[0, -1]]

@@ -64,7 +64,7 @@ def empty(tmp_path_factory):
     """A photo and a clip of a bare wall."""
     folder, wall = tmp_path_factory.mktemp("empty"), torch.full((96, 96, 3), 140, dtype=torch.uint8)
     write_image(folder / "wall.png", wall)
-    write_video(folder / "wall.mp4", [wall] * 2, 8)
+    write_video(folder / "wall.mp4", [wall] * FRAMES, 8)
     return folder
 
 
@@ -122,6 +122,6 @@ def test_through_the_command_line(shared, cut, models, tmp_path):
 )
 def test_the_command_line_says_what_to_do(shared, cut, models, empty, monkeypatch, capsys, flag, value, message):
     monkeypatch.chdir(empty)
-    assert animate(shared, cut, models, "out.mp4", flag, value) == 2
+    assert animate(shared, cut, models, "out.mp4", "--window=8", flag, value) == 2
     assert message in capsys.readouterr().err.splitlines()[-1]
     assert not (empty / "out.mp4").exists()

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from support.figures import SIZE, cast_of, figure, filmed, standing
 
@@ -35,6 +35,8 @@ def clothes(picture, cast):
 def test_characters_stand_where_their_performers_do_and_as_tall(places, sizes, posed):
     reference = standing(40, 120, 200, 280)
     driving = cast_of([figure(x, 50 + size, size) for x, size in zip(places, sizes, strict=True)])
+    left, _, right, _ = driving.boxes()[0, torch.tensor(places).argsort()].T
+    assume((right[:-1] <= left[1:]).all())  # Those who overlap hide part of each other, and have a test of their own.
     photo = filmed(reference)[0]
     picture, staged = stand_in(photo, reference, driving if posed else unposed(driving), BLACK)
     torch.testing.assert_close(staged.boxes(), driving.boxes(), atol=3, rtol=0)

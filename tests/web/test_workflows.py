@@ -119,6 +119,7 @@ def test_every_node_has_tooltips_and_a_help_page(comfy):
         assert all(options["tooltip"] for _, options in inputs.values()) and all(node["output_tooltips"]), name
 
 
+@pytest.mark.one_frontend
 @pytest.mark.parametrize("name", STAGED)
 def test_a_rehearsal_runs_as_it_is_with_no_file(server, canvas, name):
     open_template(canvas, name)
@@ -140,6 +141,7 @@ def test_the_main_template_needs_one_change_of_model_and_gives_a_video_with_soun
     check_layout(canvas, f"multi_person_dance-{renderer}-portrait")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "model"),
     [("multi_person_dance", "rehearsal-together"), ("camera_move", "rehearsal"), ("passes", "rehearsal")],
@@ -155,6 +157,7 @@ def test_only_the_model_has_to_change(server, canvas, name, model):
         assert len(list((server.base / "output" / shown["Save the passes"]["saved"][0]).glob("*.exr"))) == len(clip)
 
 
+@pytest.mark.one_frontend
 @pytest.mark.parametrize("name", ["replace_rehearsal", *ON_SCAIL])
 def test_it_gives_every_frame_of_the_clip_with_its_sound(server, canvas, name):
     open_template(canvas, name)
