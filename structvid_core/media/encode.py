@@ -17,6 +17,7 @@ from .sound import Sound, audio_frame
 
 FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
 LIMITED_RANGE = 1
+AAC = {"b": "192k", "aac_coder": "twoloop"}  # FFmpeg 9.1's default coder never returns from a click in silence.
 
 
 def video_format(path: Path) -> str:
@@ -39,13 +40,13 @@ def write_video(path: Path, frames: Iterable[Tensor], fps: float, sound: Sound |
     ):
         # With its CPU-specific rate control, x264 gives the same frames other bytes from run to run.
         video = container.add_stream("libx264", rate=rate, options={"crf": "16", "x264-params": "cpu-independent=1"})
-        audio = container.add_stream("aac", sound.rate, layout=sound.layout, bit_rate=192_000) if sound else None
+        audio = container.add_stream("aac", sound.rate, AAC, layout=sound.layout) if sound else None
         with closing(_sound_of_each_frame(sound, rate)) as pieces:
             written = 0
             for pixels in frames:
                 frame = _yuv(pixels)
                 if not written:
-                    _describe(video, frame)
+                    _describe(video.codec_context, frame)
                 container.mux(video.encode(frame))
                 if audio:
                     container.mux(audio.encode(next(pieces)))
@@ -64,12 +65,12 @@ def _yuv(pixels: Tensor) -> av.VideoFrame:
     return frame.reformat(format="yuv420p", dst_colorspace="ITU709", dst_color_range="MPEG")
 
 
-def _describe(stream: av.VideoStream, frame: av.VideoFrame) -> None:
-    stream.width = frame.width
-    stream.height = frame.height
-    stream.pix_fmt = "yuv420p"
-    stream.colorspace = stream.color_primaries = stream.color_trc = BT709
-    stream.color_range = LIMITED_RANGE
+def _describe(encoder: av.VideoCodecContext, frame: av.VideoFrame) -> None:
+    encoder.width = frame.width
+    encoder.height = frame.height
+    encoder.pix_fmt = "yuv420p"
+    encoder.colorspace = encoder.color_primaries = encoder.color_trc = BT709
+    encoder.color_range = LIMITED_RANGE
 
 
 def _sound_of_each_frame(sound: Sound | None, fps: Fraction) -> Generator[av.AudioFrame, None, None]:

@@ -70,7 +70,7 @@ def index_video(source: Source) -> Index:
     name = name_of(source)
     with open_container(source) as container:
         stream = picture_stream(container, name)
-        check_pixels(name, Size(stream.width, stream.height))
+        check_pixels(name, Size(stream.codec_context.width, stream.codec_context.height))
         check_frames(name, stream.frames)
         try:
             packets, shifts, end = _scan(container, stream, name)

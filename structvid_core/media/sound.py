@@ -121,7 +121,9 @@ def sound_of(source: Source, shifts: Sequence[float]) -> Sound | None:
         track = next((track for track in tracks if isinstance(track, av.AudioStream) and track.codec_context), None)
         if track is None:
             return None
-        number, rate, channels = track.index, track.rate, track.channels
+        number = track.index
+        rate = track.codec_context.sample_rate
+        channels = track.codec_context.layout.nb_channels
 
     def read() -> Generator[av.AudioFrame, None, None]:
         with open_container(source) as container:

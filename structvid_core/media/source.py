@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import av
 from av.container import InputContainer
@@ -13,6 +13,9 @@ from ..errors import InputError
 from .limits import check_bytes
 
 Source = Path | bytes
+
+# Before version 19, av refuses a file whose tags are not UTF-8, unless it is told not to.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
 def name_of(source: Source) -> str:
@@ -38,7 +41,7 @@ def open_container(source: Source) -> Iterator[InputContainer]:
     """FFmpeg sees only the bytes: it reads no address into the name, and follows no playlist to other files."""
     with open_file(source) as file:
         try:
-            container = av.open(file, "r", options={"protocol_whitelist": "none"}, metadata_errors="ignore")
+            container = av.open(file, "r", options={"protocol_whitelist": "none"}, **_ANY_TAGS)
         except (av.FFmpegError, OSError) as error:
             raise InputError(
                 f"{name_of(source)} is not a picture or video that we know, or it is damaged or cut short. "

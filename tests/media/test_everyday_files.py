@@ -143,3 +143,10 @@ def test_a_read_leaves_no_filters_behind_for_the_garbage_collector(shared, name)
         assert graphs() == before
     finally:
         gc.enable()
+
+
+def test_a_title_that_is_not_utf8_does_no_harm(tmp_path):
+    path = film(tmp_path / "a.avi", cards(3), setup=lambda stream: stream.metadata.update(title="cafe noir"))
+    assert b"cafe noir" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"cafe noir", "café noir".encode("latin-1")))
+    assert numbers(open_clip(path)) == [0, 1, 2]
