@@ -43,6 +43,11 @@ def test_a_bad_setting_is_named_and_nothing_is_written(tiny, tmp_path, capsys, c
     assert not (tmp_path / "run").exists()
 
 
+def test_changes_may_follow_a_flag(tiny, tmp_path, capsys):
+    assert main(["train", str(tiny), "--device", "cpu", f"out={tmp_path}", "stepz=3"]) == 2
+    assert "no setting called stepz" in capsys.readouterr().err
+
+
 def test_a_file_saved_on_windows_reads_the_same(tiny, tmp_path):
     (other := tmp_path / "mein Lauf ü.toml").write_bytes(tiny.read_text().replace("\n", "\r\n").encode("utf-8-sig"))
     assert read_config(other, ["out=a"]) == read_config(tiny, ["out=a"])
