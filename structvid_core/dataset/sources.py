@@ -104,9 +104,9 @@ def _walk(folder: Path, out: Path, say: Callable[[str], None], seen: set[Path]) 
 
 
 def _local(path: Path, root: Path) -> Video:
-    """Companions are in folders beside `videos/` or `mp4/` where there is one, and else beside the video."""
+    """Companions are in folders in `root`, beside the video, or beside `videos/` or `mp4/`. The last found wins."""
     shelf = next((parent for parent in path.parents if parent.name in ("videos", RENDERED)), None)
-    homes = [(path.parent, Path(path.name))]
+    homes = [(root, path.relative_to(root)), (path.parent, Path(path.name))]
     if shelf:
         homes.append((shelf.parent, path.relative_to(shelf)))
     companions = {

@@ -75,6 +75,22 @@ def test_a_list_from_a_spreadsheet_loses_only_its_heading(tmp_path, encoding):
     assert len(said) == 1 and "Line 1" in said[0]
 
 
+@pytest.mark.parametrize(
+    ("video", "depth"),
+    [
+        ("videos/day1/take3.mp4", "depth/day1/take3.npy"),
+        ("day1/take3.mp4", "depth/day1/take3.npy"),
+        ("day1/take3.mp4", "day1/depth/take3.npy"),
+    ],
+)
+def test_a_video_finds_its_files_with_or_without_a_videos_folder(tmp_path, video, depth):
+    for name in (video, depth):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    (found,) = list_videos(tmp_path, tmp_path / "out", print)
+    assert found.companions == {"depth": tmp_path / depth}
+
+
 def test_broadcast_files_are_footage_and_folders_of_frames_are_when_asked_for(tmp_path):
     for name in ("a.ts", "b.M2TS", "take/1.png", "take/2.png", "depth/1.png"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
