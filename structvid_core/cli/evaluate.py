@@ -10,7 +10,6 @@ import torch
 from ..cast.cast import Cast
 from ..errors import InputError, NobodyFoundError
 from ..host import Host, TorchHost
-from ..media.clip import Clip
 from ..media.encode import write_video
 from ..media.image import write_image
 from ..media.video import open_clip
@@ -75,7 +74,7 @@ def _cast(side: Side, args: argparse.Namespace, card: Scorecard, needed_by: tupl
         card.host.say(f"{side.path}: using the cast that is saved beside it.")
     else:
         with card.attempt(*needed_by):
-            cast = _tracked(side.clip, args, card.host)
+            cast = _tracked(side, args, card.host)
     if cast is not None and cast.ids and card.wants(*POSE) and not cast.keypoints.any():
         with card.attempt(*POSE):
             if args.pose == "none":
@@ -84,11 +83,13 @@ def _cast(side: Side, args: argparse.Namespace, card: Scorecard, needed_by: tupl
     return cast
 
 
-def _tracked(clip: Clip, args: argparse.Namespace, host: Host) -> Cast:
+def _tracked(side: Side, args: argparse.Namespace, host: Host) -> Cast:
+    clip = side.clip
     try:
         cast = cast_for(clip, argparse.Namespace(**vars(args) | {"pose": "none"}), host)
     except NobodyFoundError:
         # A model that draws nobody has a score of nothing, not no score.
+        host.say(f"{side.path}: nobody was found, so it is scored as empty.")
         return Cast.from_masks(torch.zeros(len(clip), 0, *clip.size[::-1], dtype=torch.bool), clip.fps)
     return following_looks(clip, cast, host)
 

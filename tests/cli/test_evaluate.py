@@ -86,13 +86,14 @@ def test_psnr_needs_no_extra_and_no_network(videos, tmp_path, monkeypatch):
     assert "trackeval" in scores["unavailable"]["hota"] and "download" in scores["unavailable"]["oks"]
 
 
-def test_a_video_with_nobody_in_it_scores_nothing(videos, tmp_path, monkeypatch):
+def test_a_video_with_nobody_in_it_scores_nothing(videos, tmp_path, monkeypatch, capsys):
     def nobody(*_):
         raise NobodyFoundError
 
     monkeypatch.setattr("structvid_core.cli.evaluate.cast_for", nobody)
     scores = evaluate(tmp_path, videos / "uncast.mp4", videos / "truth.mp4", "--metrics", "hota,oks,mpjpe2d")
     assert (scores["hota"], scores["oks"], scores["mpjpe2d"]) == (0, 0, None)
+    assert "uncast.mp4: nobody was found" in capsys.readouterr().err
 
 
 class StandInI3D(torch.nn.Module):
