@@ -12,7 +12,7 @@ from ..weights.load import load_model
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", help="a folder of published files, or a published model's name")
+    parser.add_argument("model", help="a trained model's file, a folder of published files, or a published name")
     parser.add_argument("--out", type=Path, required=True, help="the .safetensors file to write")
 
 
