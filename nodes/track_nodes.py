@@ -15,7 +15,7 @@ from ..structvid_core.perceive.pose.estimate import ESTIMATORS, add_poses, check
 from ..structvid_core.perceive.pose.limbs import with_missing_limbs
 from ..structvid_core.perceive.tracker.sam import SAM
 from ..structvid_core.perceive.tracker.track import BOX_EXAMPLE, Tracking, track
-from ..structvid_core.pipeline.condition import Layout
+from ..structvid_core.pipeline.condition import tracking_step
 from ..structvid_core.weights.model import Model
 from .host import ComfyHost
 from .modes import UNCONNECTED, shown_when
@@ -140,8 +140,8 @@ class IDMaskTracker(io.ComfyNode):
     ) -> io.NodeOutput:
         host = ComfyHost()
         clip = footage(video, images, fps)
-        if model is not None and len(clip) > 1:
-            every = Layout(every=every).step(clip.fps, model.spec, host)
+        if not every and model is not None and len(clip) > 1:
+            every = tracking_step(clip.fps, model, host)
         every = max(every, 1)
         settings = Tracking(size, prompt, parse_clicks(clicks), detect, smallest, most)
         try:

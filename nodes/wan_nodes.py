@@ -34,7 +34,7 @@ from .sockets import CAMERA, CAST
 CATEGORY = "StructVid/Wan"
 SCAIL_SHOT = io.Custom("STRUCTVID_SCAIL_SHOT")  # wan.scail.ScailJob
 _TRACKS = io.Custom("SAM3_TRACK_DATA")
-_FEWER = "Hand out fewer at a time, with start and length."
+_FEWER = "Hand out fewer at a time, with the inputs for their start and length."
 
 # Cast To Wan's outputs
 SHOT, POSE_VIDEO, POSE_MASK, REFERENCE, REFERENCE_MASK, WIDTH, HEIGHT, LENGTH, MODE, TRACKS, REFERENCE_TRACKS = range(
@@ -212,7 +212,7 @@ def _stock_outputs(job: ScailJob, start: int, length: int, wanted: list[int], ho
         seen = frames
     else:  # The reference alone may go to CLIP vision, so it is the first segment's.
         if start or length > 1:
-            host.say("`start` and `length` only choose frames for the stock nodes. For a short render, set `trial`.")
+            host.say("The start and length of `pose_video` are for the stock nodes. For a short render, set `trial`.")
         frames = []
         seen = job.segments(_segment_length())[0].rows
     people = job.in_view(seen)

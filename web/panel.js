@@ -34,11 +34,12 @@ function fit(node) {
 export class Panel {
   constructor(node, name, content, width = 0) {
     let height = 0;
-    const room = () => (height ? height + 2 * MARGIN : 0);
     this.frame = element("div", { className: "structvid" }, content);
-    const options = { serialize: false, hideOnZoom: false, getMinHeight: room, getMaxHeight: room };
-    const widget = node.addDOMWidget(name, "structvid", this.frame, options);
+    const widget = node.addDOMWidget(name, "structvid", this.frame, { serialize: false, hideOnZoom: false });
     widget.serialize = false;
+    // A widget that could stretch would take the room of the node's picture, and Nodes 2.0 would grow the node.
+    widget.computeLayoutSize = undefined;
+    widget.computeSize = () => [0, height ? height + 2 * MARGIN : 0];
     panels.set(node, [...panelsOf(node), this]);
     // Nodes 2.0 in older frontends goes on showing the element of an earlier node with this id, as after undo.
     this.frame.dataset.panel = name;

@@ -8,13 +8,16 @@ function hash(value) {
   return sum;
 }
 
+/** A seed that ComfyUI changes after each run would mark every result as old at once. */
+function isMovingSeed(node, name) {
+  return name.endsWith("seed") && (widgetOf(node, "control_after_generate")?.value ?? "fixed") !== "fixed";
+}
+
 function ownSettings(node) {
   const widgets = (node.widgets ?? []).filter(
     ({ options, serialize }) => options?.serialize !== false && serialize !== false,
   );
-  // A seed that ComfyUI changes after each run would mark every result as old at once.
-  const seedMoves = (widgetOf(node, "control_after_generate")?.value ?? "fixed") !== "fixed";
-  const kept = widgets.filter(({ name }) => !(seedMoves && name.endsWith("seed")));
+  const kept = widgets.filter(({ name }) => !isMovingSeed(node, name));
   return [node.type, node.mode, kept.map(({ name, value }) => [name, value])];
 }
 
@@ -26,7 +29,7 @@ export function settingsOf(node, holders, known = new Map()) {
     const connected = (node.inputs ?? []).filter(({ link }) => link != null);
     const sources = connected.map((input) => {
       const source = sourceOf(node, input, holders);
-      if (!source?.node) return [input.name, source?.value];
+      if (!source?.node) return [input.name, isMovingSeed(node, input.name) ? null : source?.value];
       return [input.name, source.slot, settingsOf(source.node, source.holders, known)];
     });
     known.set(id, { own: hash(ownSettings(node)), before: hash(sources) });

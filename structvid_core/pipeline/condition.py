@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from torch import Tensor
 
+from ..backbones.structural import Structural
 from ..camera.path import CameraPath
 from ..cast.cast import Cast
 from ..cast.footage import match_footage
@@ -62,15 +63,27 @@ class Layout:
 
     def step(self, fps: float, spec: Spec, host: Host) -> int:
         """How many frames of the clip go to one of the result."""
-        if self.every or not spec.fps:
-            return self.every or 1
-        step = max(1, round(fps / spec.fps))
-        if step > 1:
-            host.say(
-                f"The model was trained near {spec.fps:g} frames a second, so one frame in {step} is used: "
-                f"{fps / step:.3g} a second, with the duration kept. Set 'every' to 1 to use all."
-            )
-        return step
+        return self.every or _step_toward(spec.fps, fps, "The model", host)
+
+
+def tracking_step(fps: float, model: Model, host: Host) -> int:
+    """How many frames of the clip go to one that is tracked for this model.
+
+    A rehearsal of CamAnimate gets the frames that CamAnimate will, so that corrections made on it hold for the render.
+    """
+    if model.is_rehearsal and isinstance(model.backbone, Structural):
+        return _step_toward(Spec().fps, fps, "CamAnimate, which this model rehearses,", host)
+    return Layout().step(fps, model.spec, host)
+
+
+def _step_toward(trained_fps: float | None, fps: float, whose: str, host: Host) -> int:
+    step = max(1, round(fps / trained_fps)) if trained_fps else 1
+    if step > 1:
+        host.say(
+            f"{whose} was trained near {trained_fps:g} frames a second, so one frame in {step} is used: "
+            f"{fps / step:.3g} a second, with the duration kept. Set 'every' to 1 to use all."
+        )
+    return step
 
 
 @dataclass(frozen=True, eq=False)

@@ -39,7 +39,7 @@ class ScailJob:
 
     shot: WanShot
     cuts: Sequence[range]  # the frames between each cut and the next
-    numbers: Sequence[int]  # by which the artist knows each frame
+    numbers: Sequence[int]  # each frame's place in the result, as a player and Check Identities count it
     limit: int  # that those numbers stay below
     views: Sequence[Still] = ()  # further pictures of the characters, framed
     staging: bool = True
@@ -117,7 +117,10 @@ def scail_job(shot: WanShot, host: Host, trial: str = "", numbers: Sequence[int]
     """
     count = len(shot.driving)
     if chosen := parse_frames(trial, count):
-        host.say(f"This is a trial of {format_frames(chosen)}. Clear `trial` to render the whole clip.")
+        host.say(
+            f"This is a trial of {format_frames(chosen)}, which become the result's frames from 0 on. "
+            "Clear `trial` to render the whole clip."
+        )
         shot = shot.at(chosen)
     frames = chosen or range(count)
     jumps = [frames.index(run.start) for run in runs(frames)]
@@ -127,7 +130,7 @@ def scail_job(shot: WanShot, host: Host, trial: str = "", numbers: Sequence[int]
     starts = sorted({*jumps, *(cut.start for cut in found)})
     cuts = [range(start, stop) for start, stop in pairwise([*starts, len(frames)])]
     if numbers is None:
-        return ScailJob(shot, cuts, frames, count)
+        return ScailJob(shot, cuts, range(len(frames)), len(frames))
     return ScailJob(shot, cuts, [numbers[frame] for frame in frames], FRAMES)
 
 

@@ -62,11 +62,24 @@ def choose(canvas, title, **values):
 def run(canvas, comfy):
     """Press Run, with stand-ins for Wan's two encoders. Returns what each node showed, by title."""
     prompt = canvas.prompt()
-    for node in prompt.values():
-        if node["class_type"] in WAN_STAND_INS:
-            node.update(class_type=WAN_STAND_INS[node["class_type"]], inputs={})
-    script = "async (output) => (await app.api.queuePrompt(0, { output, workflow: app.graph.serialize() })).prompt_id"
-    shown = comfy.result(canvas.page.evaluate(script, prompt))
+    job = canvas.page.evaluate(
+        """async (standIns) => {
+            const send = app.api.queuePrompt;
+            let reply;
+            app.api.queuePrompt = (number, prompt, ...rest) => {
+                for (const node of Object.values(prompt.output)) {
+                    const standIn = standIns[node.class_type];
+                    if (standIn) Object.assign(node, { class_type: standIn, inputs: {} });
+                }
+                return (reply = send.call(app.api, number, prompt, ...rest));
+            };
+            await app.queuePrompt(0, 1);
+            app.api.queuePrompt = send;
+            return (await reply).prompt_id;
+        }""",
+        WAN_STAND_INS,
+    )
+    shown = comfy.result(job)
     return {prompt[node]["_meta"]["title"]: output for node, output in shown.items()}
 
 

@@ -151,9 +151,16 @@ def test_extra_views_go_only_to_the_segments_of_their_characters(store, host):
 def test_a_trial_has_its_frames_and_no_anchor_across_a_gap():
     job = job_of(PAIR, STILL_PAIR, trial="4-8, 20-30")
     assert [(job.named(segment.frames), segment.before) for segment in job.segments()] == [
-        ("frames 4-8", []),
-        ("frames 20-30", []),
+        ("frames 0-4", []),
+        ("frames 5-15", []),
     ]
+    assert job.shot.driving.origin.frames == (*range(4, 9), *range(20, 31))
+
+
+def test_redo_counts_a_trials_frames_as_its_result_does():
+    job = job_of(PAIR, STILL_PAIR, trial="20-30")
+    _, redone = plan_steps(job, seed=0, redo="2-4")
+    assert redone.segment.frames == range(2, 5)
 
 
 def drifting(shown):

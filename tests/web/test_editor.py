@@ -1,5 +1,6 @@
 """The cast editor, driven as an artist would in both of ComfyUI's renderers. Screenshots are left in `tmp_path`."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -73,6 +74,17 @@ def pictures_on(canvas, node):
         }""",
         node,
     )
+
+
+def wait_for_another_sheet(canvas, node, old=None):
+    """The file name of the one preview that a node draws, once that is not `old`. Pictures load after their text."""
+    for _ in range(PATIENCE // 200):
+        addresses, _ = pictures_on(canvas, node)
+        names = re.findall(r"filename=([^& ]+)", " ".join(addresses))
+        if len(names) == 1 and names != [old]:
+            return names[0]
+        canvas.page.wait_for_timeout(200)
+    pytest.fail(f"The node draws {names}, after {old}.")
 
 
 def test_a_swap_is_corrected_and_roles_are_cast_and_the_saved_workflow_keeps_both(canvas, comfy, renderer, tmp_path):
@@ -157,7 +169,7 @@ def test_corrections_and_roles_follow_new_numbers_and_stop_at_another_clip(canva
     assert (canvas.texts(edit.id)["edits"], canvas.texts(roles.id)["roles"]) == ("drop 1", "1=3, 2=2")
     assert same(saved(comfy, comfy.run(canvas.prompt())[save.id]), first.only([2, 1]).renumbered([1, 2]))
 
-    [old_sheet] = (address for address in pictures_on(canvas, roles.id)[0] if "/view?" in address)
+    old_sheet = wait_for_another_sheet(canvas, roles.id)
     before = set((comfy.base / "output").glob("canvas*"))
     canvas.choose(cast.id, "file", "other.cast")
     canvas.choose(video.id, "file", "other.mp4")
@@ -172,7 +184,7 @@ def test_corrections_and_roles_follow_new_numbers_and_stop_at_another_clip(canva
     expect(page.get_by_text("Your roles were made on another cast.")).to_be_visible()
     page.screenshot(path=tmp_path / "stopped roles.png")
     assert set((comfy.base / "output").glob("canvas*")) == before
-    assert old_sheet.split("filename=")[1].split("&")[0] not in str(pictures_on(canvas, roles.id)[0])
+    wait_for_another_sheet(canvas, roles.id, old_sheet)
     press(page, "Clear")
     expect(page.get_by_text("No roles given")).to_be_visible()
     assert [canvas.texts(roles.id)[name] for name in ("roles", "memo")] == ["", ""]

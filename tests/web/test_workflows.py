@@ -20,11 +20,11 @@ CLIPS = {"portrait": ("lab-pair", 10), "landscape": ("basketball", 5)}  # and ho
 
 @pytest.fixture(scope="module")
 def server(comfy, shared):
-    """With a photo, two short clips and a tiny SCAIL-2."""
+    """With a photo, three short clips and a tiny SCAIL-2."""
     comfy.put(shared / "clips/photos/footballers.jpg", "reference.png")
     for shape, (name, frames) in CLIPS.items():
         excerpt(shared / f"clips/{name}/video.mp4", comfy.base / f"input/{shape}.mp4", frames)
-    comfy.put(comfy.base / "input/portrait.mp4", "driving.mp4")
+    excerpt(shared / "clips/lab-pair/video.mp4", comfy.base / "input/driving.mp4", 24)
     on_tiny_wan(comfy, saved("replace_people"), Graph())
     return comfy
 
@@ -133,10 +133,11 @@ def test_a_rehearsal_runs_as_it_is_with_no_file(server, canvas, name):
 def test_the_main_template_needs_one_change_of_model_and_gives_a_video_with_sound(server, canvas, renderer):
     canvas.use(renderer)
     open_template(canvas, "multi_person_dance")
-    rehearse(canvas, "multi_person_dance", "portrait")
+    rehearse(canvas, "multi_person_dance", "driving")
     shown = run(canvas, server)
     clip = result(server, shown)
-    assert len(clip) / clip.fps == pytest.approx(10 / 60, abs=0.02) and clip.frame(1).float().std() > 5
+    assert (len(clip), clip.fps) == (3, 60 / 8), "the frames that CamAnimate would make, so that corrections hold"
+    assert clip.frame(1).float().std() > 5
     assert abs(clip.sound.samples(0.15)).max() > 0.3
     check_layout(canvas, f"multi_person_dance-{renderer}-portrait")
 
@@ -165,6 +166,15 @@ def test_it_gives_every_frame_of_the_clip_with_its_sound(server, canvas, name):
     clip = result(server, run(canvas, server))
     assert (len(clip), clip.fps) == (10, 60) and abs(clip.sound.samples(0.15)).max() > 0.3
     assert clip.size == ((32, 64) if name == "scail2_multi_person" else (484, 854))
+
+
+@pytest.mark.one_frontend
+def test_a_trial_goes_through_the_whole_scail_template(server, canvas):
+    open_template(canvas, "scail2_multi_person")
+    rehearse(canvas, "scail2_multi_person", "portrait")
+    choose(canvas, "Segments and their references", trial="4-8")
+    shown = run(canvas, server)
+    assert len(result(server, shown)) == 5 and "of 5 frames" in shown["Check identities"]["text"][0]
 
 
 @pytest.mark.slow

@@ -68,9 +68,9 @@ def scail2_multi_person() -> Template:
     template = Template("Animate on SCAIL-2", "The best pictures,\nfor a clip of any length", notes.SCAIL, front)
     job = _footage(template)
     job["reference_image"] = job.pop("image")
-    video = scail2(template, "animate", notes.ANIMATE_PROMPT, job)[0]
-    template.add("Check identities", "StructVidCheckIdentities", **job | {"video": video})
-    _save(template, RESULT, "scail2", video)
+    sampler = scail2(template, "animate", notes.ANIMATE_PROMPT, job)
+    template.add("Check identities", "StructVidCheckIdentities", **job | {"video": sampler[0], "driving": sampler[2]})
+    _save(template, RESULT, "scail2", sampler[0])
     return template
 
 

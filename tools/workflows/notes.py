@@ -6,16 +6,16 @@ _FIRST_STEPS = """1. Load a **Photo** and a **Clip**, and press Run.
 _SLIPS = "\n\nIf the tracker slips, mend it in **Correct the clip's cast**, below."
 _MODELS = """
 **Model** lists the files that it needs, and has a button that downloads them. Choose “rehearsal” there to check \
-a shot in seconds, as simple figures."""
+a shot first, as simple figures."""
 _FIGURES = "The rehearsal model ships with the pack. It draws simple figures, not photos."
 _SCAIL = """
 SCAIL-2 was trained on long descriptions. In **Describe the result**, replace the first sentence with each character's \
 looks, what they do, and where. Name them by looks, not by left and right.
 
-ComfyUI offers to download its 29 GB. A render that stops resumes by itself."""
+ComfyUI offers to download its 29 GB. If a render stops, press Run to resume it."""
 
-REHEARSAL = f"""Press Run: two figures cross twice under an orbit. Then type “1=2, 2=1” in **Who plays whom**, and \
-they exchange looks.
+REHEARSAL = f"""Press Run: two figures cross twice under an orbit. Then type “1=2, 2=1” in **Who plays whom** and \
+run again: they exchange looks.
 
 {_FIGURES}
 
@@ -27,7 +27,7 @@ PASSES = f"""{_FIRST_STEPS}
 Beside the video, you get a folder of EXR files with depth, normals and a soft matte for each character, and the camera.
 {_MODELS}"""
 PROP = f"""1. Load a **Photo** and a **Clip**, and press Run.
-2. In **Correct the clip's cast**, click the ball, sword or bag, and press Apply.
+2. In **Correct the clip's cast**, press Add prop, click the ball or sword, and press Apply.
 3. Run again. The prop has its own matte in the passes.
 
 This model is not told of the prop, so it may not draw it. **replace_people** keeps the clip's own prop in front.
