@@ -12,6 +12,8 @@ import torch
 
 from structvid_core.errors import InputError
 from structvid_core.saving import atomic, check_output, unused
+from structvid_core.weights.checkpoint import save_model
+from structvid_core.weights.load import load_model
 
 WRITER = """
 import sys, pathlib
@@ -116,3 +118,9 @@ def test_what_a_killed_process_left_is_swept_and_a_live_ones_is_not(tmp_path):
         alive.communicate("\n")
     assert names(tmp_path) == ["alive", "ours"]
     assert (tmp_path / "alive").read_text() == "whole"
+
+
+def test_a_saved_model_can_be_read_by_whoever_can_read_other_new_files(tmp_path):
+    save_model(tmp_path / "model.safetensors", load_model("rehearsal-together"))
+    (tmp_path / "other").touch()
+    assert (tmp_path / "model.safetensors").stat().st_mode == (tmp_path / "other").stat().st_mode

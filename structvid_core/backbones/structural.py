@@ -16,6 +16,7 @@ from ..diffusion.solvers import velocity_to
 from ..nn.attention import key_tag, query_tag
 from ..nn.blocks import Remembered, Resnet, Tap, Transformer
 from ..nn.guides import CameraEncoder, IdentityEmbeddings, PoseGuider, WaveCameraEncoder
+from ..nn.layers import in_one_batch
 from ..nn.temporal import MotionModule, frame_positions
 from ..nn.unet import Context, Plan, UNet
 from ..scene.shot import Shot
@@ -148,7 +149,7 @@ class Structural(Backbone):
             layer: layer.remember(embedding) for _, _, layer in attentions if isinstance(layer, Transformer)
         }
         bank: dict[nn.Module, Tensor] = {}
-        context = Context(net.embed_time(torch.zeros(1), z), remembered, bank=bank)
+        context = Context(net.embed_time(torch.zeros(1), z), [remembered], bank=bank)
         x, skips = net.trunk(z, control, context)
         if self.config.attends[0]:
             net.pathways["rgb"].up.ascend(x, context, skips[0])
@@ -174,11 +175,15 @@ class Structural(Backbone):
             features = features + self.identity(by_slot, reference=False)
         return Control(features, self._tags(covered, shots, run))
 
-    def velocity(self, z: Tensor, level: Level, memory: Memory, control: Control) -> Tensor:
-        cells = rearrange(z.to(memory.run.dtype), "b m f c h w -> b m f h w c").contiguous()
-        time = self.denoiser.embed_time(level.time, cells)
-        positions = [table[: z.shape[2]] for table in memory.positions]
-        context = Context(time, memory.layers, control.tags, positions, recompute=memory.run.recompute)
-        features = control.features.expand(-1, len(self.spec.modalities), -1, -1, -1, -1)
-        out = rearrange(self.denoiser(cells, features, context), "b m f h w c -> b m f c h w")
-        return velocity_to(-out, z, level) if self.config.predicts_clean else out
+    def velocities(self, z: Tensor, level: Level, memories: Sequence[Memory], control: Control) -> list[Tensor]:
+        passes = len(memories)
+        run = memories[0].run
+        cells = rearrange(z.to(run.dtype), "b m f c h w -> b m f h w c").contiguous()
+        time = self.denoiser.embed_time(level.time.expand(len(z)).repeat(passes), cells)
+        positions = [table[: z.shape[2]] for table in memories[0].positions]
+        remembered = [memory.layers for memory in memories]
+        context = Context(time, remembered, control.tags, positions, recompute=run.recompute)
+        features = in_one_batch([control.features] * passes).expand(-1, len(self.spec.modalities), -1, -1, -1, -1)
+        batch = self.denoiser(in_one_batch([cells] * passes), features, context)
+        outs = rearrange(batch, "(p b) m f h w c -> p b m f c h w", p=passes)
+        return [velocity_to(-out, z, level) if self.config.predicts_clean else out for out in outs]

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from ..cast.cast import Cast
 from ..diffusion.interface import Backbone, Control, Level, Run, Spec
 from ..nn.faces import FaceEncoder, Faces
-from ..nn.layers import TimeEmbedding, sinusoid, zeroed
+from ..nn.layers import TimeEmbedding, in_one_batch, sinusoid, zeroed
 from ..nn.mask_pose import MaskPoseAdapter, PoseNet, SumAdapter
 from ..nn.svd import Remembered, VideoResnet, VideoTransformer
 from ..nn.unet import Context, Plan, UNet
@@ -178,19 +178,30 @@ class Together(Backbone):
         by_cast = features.split([len(cast.ids) for cast in casts])
         return rearrange(people.batched(by_cast), "b n f h w c -> b f n h w c")
 
-    def velocity(self, z: Tensor, level: Level, memory: Memory, control: Control) -> Tensor:
-        if memory.reference is None:
-            features = None
-            reference = torch.zeros_like(z)
-        else:
-            features = control.features
-            reference = (memory.reference if control.reference is None else control.reference)[:, None].expand_as(z)
-        planes = torch.cat([z, reference], 3).to(memory.run.dtype)
-        cells = rearrange(planes, "b m f c h w -> b m f h w c").contiguous()
-        time = self.denoiser.embed_time(level.time, cells, memory.added)
-        context = Context(time, memory.layers, control.tags, recompute=memory.run.recompute)
-        out = rearrange(self.denoiser(cells, features, context), "b m f h w c -> b m f c h w")
-        return out if memory.plate is None else rehearsal.velocity_over_plate(out.float(), memory.plate, z, level)
+    def velocities(self, z: Tensor, level: Level, memories: Sequence[Memory], control: Control) -> list[Tensor]:
+        passes = len(memories)
+        run = memories[0].run
+        cells, features = zip(*(_inputs_of_pass(z, memory, control) for memory in memories), strict=True)
+        time = self.denoiser.embed_time(level.time.expand(len(z)).repeat(passes), cells[0], memories[0].added)
+        context = Context(time, [memory.layers for memory in memories], control.tags, recompute=run.recompute)
+        batch = self.denoiser(in_one_batch(cells), in_one_batch(features), context)
+        outs = rearrange(batch, "(p b) m f h w c -> p b m f c h w", p=passes)
+        return [
+            out if memory.plate is None else rehearsal.velocity_over_plate(out.float(), memory.plate, z, level)
+            for out, memory in zip(outs, memories, strict=True)
+        ]
+
+
+def _inputs_of_pass(z: Tensor, memory: Memory, control: Control) -> tuple[Tensor, Tensor]:
+    """The noisy latent beside the reference's, and the pose features: each `[B,1,F,h,w,C]`."""
+    if memory.reference is None:
+        features = torch.zeros_like(control.features)
+        reference = torch.zeros_like(z)
+    else:
+        features = control.features
+        reference = (memory.reference if control.reference is None else control.reference)[:, None].expand_as(z)
+    planes = torch.cat([z, reference], 3).to(memory.run.dtype)
+    return rearrange(planes, "b m f c h w -> b m f h w c").contiguous(), features
 
 
 def _references(shots: Sequence[Shot], run: Run) -> Tensor:

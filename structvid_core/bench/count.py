@@ -50,14 +50,15 @@ class _Memory(TorchDispatchMode):
         return out
 
 
-def _product_flops(total: torch.Size, left: torch.Size, right: torch.Size, **_: object) -> int:
-    return 2 * total.numel() * left[-1]
+def _product_flops(added: torch.Size, left: torch.Size, right: torch.Size, **_: object) -> int:
+    return 2 * left.numel() * right[-1]
 
 
 def cost_of(work: Callable[[], object]) -> Cost:
     aten = torch.ops.aten
-    in_place = dict.fromkeys([aten.addmm_, aten.baddbmm_], _product_flops)  # which torch's counter does not know
-    with FlopCounterMode(display=False, custom_mapping=in_place) as products, counting_traffic() as traffic:
+    # torch's counter does not know these.
+    more = dict.fromkeys([aten.addmm_, aten.baddbmm_, aten._addmm_activation], _product_flops)
+    with FlopCounterMode(display=False, custom_mapping=more) as products, counting_traffic() as traffic:
         work()
     return Cost(products.get_total_flops() + traffic.attention_flops, traffic)
 

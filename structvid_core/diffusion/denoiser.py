@@ -8,7 +8,7 @@ from einops import rearrange
 from torch import Tensor
 
 from ..scene.shot import Shot
-from .interface import Backbone, Control, Level, Run
+from .interface import Backbone, Control, Level, Run, Spec
 from .windows import Window
 
 # Controls are kept for this many windows, within this share of free main memory. Others are encoded at each step.
@@ -57,8 +57,22 @@ class Denoiser:
         return total.div_(weight.clamp_(min=1e-6))
 
     def _guided(self, z: Tensor, level: Level, control: Control) -> Tensor:
-        """One pass after the other: a batch of both would double the memory and save no time."""
-        v = self.backbone.velocity(z, level, self.memory, control).float()
         if self.blank is None:
-            return v
-        return self.backbone.velocity(z, level, self.blank, control).float().lerp(v, self.guidance)
+            return self.backbone.velocity(z, level, self.memory, control).float()
+        if passes_at_once(self.backbone.spec, self.shots, window=z.shape[2]) == 2:
+            v, blank = self.backbone.velocities(z, level, [self.memory, self.blank], control)
+        else:
+            v = self.backbone.velocity(z, level, self.memory, control)
+            blank = self.backbone.velocity(z, level, self.blank, control)
+        return blank.float().lerp(v.float(), self.guidance)
+
+
+def passes_at_once(spec: Spec, shots: Sequence[Shot], window: int) -> int:
+    """How many of the two guidance passes share a batch.
+
+    A batch launches fewer kernels and reads most weights once, but doubles the memory. So it is for windows of at most
+    half the model's own, which are also those whose kernels are too short to keep a card busy.
+    """
+    height, width = shots[0].latents.shape[-2:]
+    pixels = len(shots) * window * height * width * spec.cell**2
+    return 2 if 2 * pixels <= spec.window * spec.pixels else 1

@@ -122,7 +122,7 @@ class Backbone(nn.Module, ABC):
     """One paper's networks. Shots of a batch share a size and a frame count.
 
     `blank` asks for the unconditional pass, for guidance and for training's dropout; each backbone decides what that
-    drops. What `remember` returns is read only by `velocity`.
+    drops. What `remember` returns is read only by `velocities`.
     """
 
     once: tuple[str, ...] = ()  # the child networks that only `remember` runs
@@ -142,5 +142,9 @@ class Backbone(nn.Module, ABC):
         """What stays the same over all steps of one window, for both guidance passes."""
 
     @abstractmethod
+    def velocities(self, z: Tensor, level: Level, memories: Sequence[Any], control: Control) -> list[Tensor]:
+        """`v = alpha * noise - sigma * x`, from and as `[B,M,F,C,h,w]`: a pass for each memory, all in one batch."""
+
     def velocity(self, z: Tensor, level: Level, memory: Any, control: Control) -> Tensor:
-        """`v = alpha * noise - sigma * x`, from and as `[B,M,F,C,h,w]`."""
+        """A single pass."""
+        return self.velocities(z, level, [memory], control)[0]

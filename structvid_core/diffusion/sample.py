@@ -11,7 +11,7 @@ from ..compiling import compiled_layers, worth_compiling
 from ..errors import InputError
 from ..host import Host
 from ..scene.shot import Shot
-from .denoiser import Denoiser
+from .denoiser import Denoiser, passes_at_once
 from .interface import Backbone, Binding, Level, Run, Spec
 from .schedule import TIMESTEPS, Step, sampling_steps, steps_through
 from .solvers import Foreign, clean_from, ddim, foreign, noised, velocity_to
@@ -219,8 +219,8 @@ def _activations(backbone: Backbone, shots: Sequence[Shot], window: int) -> int:
 def working_bytes(backbone: Backbone, shots: Sequence[Shot], window: int, dtype: torch.dtype) -> int:
     """An estimate of what sampling needs beside the weights: the UNet's activations, and the solver's latents."""
     modalities = shots[0].latents.shape[0]
-    unet = (16 + 6 * modalities) * _activations(backbone, shots, window) * dtype.itemsize
-    return unet + _solver_bytes(shots)
+    one_pass = (16 + 6 * modalities) * _activations(backbone, shots, window) * dtype.itemsize
+    return passes_at_once(backbone.spec, shots, window) * one_pass + _solver_bytes(shots)
 
 
 def _solver_bytes(shots: Sequence[Shot]) -> int:

@@ -116,7 +116,7 @@ def _scan(container: InputContainer, stream: VideoStream, name: str) -> tuple[li
         tick = float(packet.time_base)
         seconds = (packet.duration or 0) * tick
         stamp = packet.dts if kind == "avi" or packet.pts is None else packet.pts
-        if packet.stream.index == stream.index:
+        if packet.stream_index == stream.index:
             if broadcast and packet.dts is not None:
                 if is_jump(before, packet.dts * tick):
                     shifts.append(end - (stamp or 0) * tick)

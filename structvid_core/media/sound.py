@@ -121,13 +121,13 @@ def sound_of(source: Source, shifts: Sequence[float]) -> Sound | None:
         track = next((track for track in tracks if isinstance(track, av.AudioStream) and track.codec_context), None)
         if track is None:
             return None
-        number = track.index
+        number = container.streams.audio.index(track)
         rate = track.codec_context.sample_rate
         channels = track.codec_context.layout.nb_channels
 
     def read() -> Generator[av.AudioFrame, None, None]:
         with open_container(source) as container:
-            stream = container.streams[number]
+            stream = container.streams.audio[number]
             recording, before = 0, None
             for frame in decoded(container.demux(stream), stream.codec_context):
                 frame.time_base = stream.time_base

@@ -52,8 +52,15 @@ def geglu(layer: nn.Linear, x: Tensor) -> Tensor:
     """The first half of `layer(x)` times the GELU of the second. Made apart, they take two thirds of the memory."""
     value_weight, gate_weight = fetched(layer.weight, x).chunk(2)
     value_bias, gate_bias = bias_of(layer, x).chunk(2)
-    gate = functional.gelu(functional.linear(x, gate_weight, gate_bias))
-    return gate.mul_(functional.linear(x, value_weight, value_bias))
+    return _linear_gelu(x, gate_weight, gate_bias).mul_(functional.linear(x, value_weight, value_bias))
+
+
+def _linear_gelu(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """CUDA's product can apply GELU as it writes. That GELU is the tanh form, equal only within half precision."""
+    is_half = x.dtype != torch.float32
+    if not (_is_cuda(x) and is_half) or torch.is_grad_enabled() or torch.compiler.is_compiling():
+        return functional.gelu(functional.linear(x, weight, bias))
+    return torch._addmm_activation(bias, x.flatten(0, -2), weight.T, use_gelu=True).unflatten(0, x.shape[:-1])
 
 
 def unbiased_conv(conv: nn.Conv2d, x: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """Small pieces that every network here uses."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import torch
@@ -25,6 +25,11 @@ def planar(layer: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
 
 def as_tokens(x: Tensor) -> Tensor:
     return rearrange(x, "b f h w c -> b f (h w) c")
+
+
+def in_one_batch(passes: Sequence[Tensor]) -> Tensor:
+    """Each pass's `[B,...]`, one after the other. A single one is not copied."""
+    return passes[0] if len(passes) == 1 else torch.cat(list(passes))
 
 
 def pooled(planes: Tensor, height: int, width: int) -> Tensor:

@@ -11,7 +11,7 @@ from torch.utils.checkpoint import checkpoint
 
 from ..diffusion.interface import Tags
 from .folded import enlarged_conv, norm_silu
-from .layers import TimeEmbedding, Vector, planar, sinusoid
+from .layers import TimeEmbedding, Vector, in_one_batch, planar, sinusoid
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,10 @@ class Plan:
 
 @dataclass(frozen=True)
 class Context:
-    """All that one pass tells its layers."""
+    """All that the layers are told. The batch holds one pass after another, and only attention tells them apart."""
 
     time: Tensor  # [B, T]
-    remembered: Mapping[nn.Module, Any]  # by attention layer
+    remembered: Sequence[Mapping[nn.Module, Any]]  # for each pass, by attention layer
     tags: Sequence[Tags] = ()  # for each level, or none
     positions: Sequence[Tensor] = ()  # for each level's motion modules, `[F,1,C]`
     bank: dict[nn.Module, Tensor] | None = None  # where the reference net leaves its tokens
@@ -86,10 +86,11 @@ class Block(nn.Module):
         attention: Any = self.attentions[index]
         if context.bank is not None:
             context.bank[attention] = attention.bank(x)
-        if attention not in context.remembered:  # The reference net's last one has nothing left to do.
+        if attention not in context.remembered[0]:  # The reference net's last one has nothing left to do.
             return x
         tags = context.tags[self.level] if context.tags else None
-        return context.call(attention, x, context.remembered[attention], tags)
+        passes = zip(x.chunk(len(context.remembered)), context.remembered, strict=True)
+        return in_one_batch([context.call(attention, part, remembered[attention], tags) for part, remembered in passes])
 
     def _move(self, index: int, x: Tensor, context: Context) -> Tensor:
         if index >= len(self.motion_modules):
@@ -123,10 +124,8 @@ class Pathway(nn.Module):
             self.conv_norm_out = nn.GroupNorm(plan.groups, plan.widths[0])
             self.conv_out = nn.Conv2d(plan.widths[0], plan.outputs, 3, padding=1)
 
-    def enter(self, z: Tensor, control: Tensor | None, context: Context, skips: list[Tensor]) -> Tensor:
-        x = planar(self.conv_in, z)
-        if control is not None:
-            x = x + control
+    def enter(self, z: Tensor, control: Tensor, context: Context, skips: list[Tensor]) -> Tensor:
+        x = planar(self.conv_in, z) + control
         skips.append(x)
         return self.down.descend(x, context, skips)
 
@@ -168,7 +167,7 @@ class UNet(nn.Module):
         waves = sinusoid(time.to(like.device), self.width).to(like.dtype)
         return functional.silu(self.time_embedding(waves) + extra)
 
-    def trunk(self, z: Tensor, control: Tensor | None, context: Context) -> tuple[Tensor, list[list[Tensor]]]:
+    def trunk(self, z: Tensor, control: Tensor, context: Context) -> tuple[Tensor, list[list[Tensor]]]:
         """What the last up blocks start from, and each pathway's skips. `z` and `control` are `[B,M,F,h,w,C]`."""
         own: list[list[Tensor]] = [[] for _ in self.pathways]
         x = self._enter(z, control, context, own)
@@ -183,10 +182,10 @@ class UNet(nn.Module):
             x = enlarged_conv(block.upsampler, x, *next_skip.shape[2:4])
         return x, own
 
-    def _enter(self, z: Tensor, control: Tensor | None, context: Context, skips: list[list[Tensor]]) -> Tensor:
+    def _enter(self, z: Tensor, control: Tensor, context: Context, skips: list[list[Tensor]]) -> Tensor:
         """Each modality through its own pathway, and merged."""
         rgb, *others = (
-            pathway.enter(z[:, index], None if control is None else control[:, index], context, skips[index])
+            pathway.enter(z[:, index], control[:, index], context, skips[index])
             for index, pathway in enumerate(self.pathways.values())
         )
         x = rgb
@@ -194,7 +193,7 @@ class UNet(nn.Module):
             x = x + gate(rgb) * (other - rgb)
         return x
 
-    def forward(self, z: Tensor, control: Tensor | None, context: Context) -> Tensor:
+    def forward(self, z: Tensor, control: Tensor, context: Context) -> Tensor:
         x, own = self.trunk(z, control, context)
         pathways = zip(self.pathways.values(), own, strict=True)
         return torch.stack([pathway.leave(x, context, skips) for pathway, skips in pathways], 1)

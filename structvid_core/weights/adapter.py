@@ -8,14 +8,12 @@ from typing import Any
 
 import torch
 from pydantic import TypeAdapter
-from safetensors.torch import save_file
 from torch import Tensor
 
 from ..diffusion.interface import Backbone
 from ..errors import InputError
-from ..saving import atomic
 from .checkpoint import incomplete_as, read_header, rgb_twin
-from .files import read_metadata, read_tensors
+from .files import read_metadata, read_tensors, write_tensors
 from .model import Model, assemble
 
 FORMAT = 1
@@ -36,8 +34,7 @@ def save_adapter(path: Path, model: Model, tensors: Mapping[str, Tensor], base: 
     config = asdict(model.backbone.config)
     header = {"format": FORMAT, "name": model.name, "about": model.about, "base": base, "config": config}
     halves = {key: tensor.detach().to("cpu", torch.float16).contiguous() for key, tensor in tensors.items()}
-    with atomic(path) as partial:
-        save_file(halves | {PROBE: base_probe}, partial, {KEY: json.dumps(header)})
+    write_tensors(path, halves | {PROBE: base_probe}, {KEY: json.dumps(header)})
 
 
 def is_adapter(path: Path) -> bool:

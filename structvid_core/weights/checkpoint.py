@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 from pydantic import TypeAdapter
-from safetensors.torch import save_file
 from torch import Tensor
 
 from ..backbones.structural import Structural, StructuralConfig
@@ -18,8 +17,8 @@ from ..backbones.together import Together, TogetherConfig
 from ..diffusion.interface import Backbone
 from ..errors import InputError
 from ..nn.codec import Codec, CodecConfig
-from ..saving import atomic, check_output
-from .files import read_metadata, read_tensors
+from ..saving import check_output
+from .files import read_metadata, read_tensors, write_tensors
 from .model import Model, assemble
 
 FORMAT = 1
@@ -45,8 +44,7 @@ def save_model(path: Path, model: Model, dtype: torch.dtype = torch.float16) -> 
         state |= model.codec.state_dict(prefix=CODEC)
     check_output(path, size=sum(tensor.numel() for tensor in state.values()) * dtype.itemsize)
     tensors = {key: tensor.to("cpu", dtype, copy=True).contiguous() for key, tensor in state.items()}
-    with atomic(path) as partial:
-        save_file(tensors, partial, {KEY: json.dumps(header)})
+    write_tensors(path, tensors, {KEY: json.dumps(header)})
 
 
 def is_checkpoint(path: Path) -> bool:

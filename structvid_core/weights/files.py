@@ -1,14 +1,16 @@
-"""Reading tensor files safely, and lazily: their data is mapped, not read."""
+"""Tensor files. They are read safely, and lazily: their data is mapped."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from ..errors import InputError
+from ..saving import atomic
 
 SAFETENSORS = (".safetensors", ".sft")
 SUFFIXES = (*SAFETENSORS, ".pth", ".pt", ".ckpt", ".bin")
@@ -48,3 +50,13 @@ def read_tensors(path: Path, device: str = "cpu") -> dict[str, Tensor]:
     if not isinstance(tensors, dict) or not all(isinstance(value, Tensor) for value in tensors.values()):
         raise damaged(path)
     return {key: tensor.to(device) for key, tensor in tensors.items()}
+
+
+def write_tensors(path: Path, tensors: dict[str, Tensor], metadata: dict[str, str]) -> None:
+    """With the permissions of any new file. safetensors would let only its owner read it."""
+    with atomic(path) as partial:
+        partial.touch()
+        usual = partial.stat().st_mode
+        save_file(tensors, partial, metadata)
+        with suppress(OSError):  # Some disks have no permissions.
+            partial.chmod(usual)

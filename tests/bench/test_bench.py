@@ -63,10 +63,10 @@ def test_a_full_size_camanimate_step_stays_within_its_budget():
     assert counted["working_gib"] < counted["estimate_gib"] < 6 - counted["weights_gib"]
 
 
-@pytest.mark.slow
-def test_a_full_size_stableanimator_step_grows_no_dearer():
+def test_a_full_size_stableanimator_step_stays_within_its_budget():
     counted = count_ours(FULL[3])
-    assert counted["step_tflop"] <= 39 and counted["step_gb"] <= 102 and counted["step_kernels"] <= 2700
+    assert counted["step_tflop"] <= 39 and counted["step_gb"] <= 95 and counted["step_kernels"] <= 2000
+    assert counted["working_gib"] < counted["estimate_gib"]
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ import torch
 from support import shots, together
 
 from structvid_core.cast.cast import Cast
-from structvid_core.diffusion.interface import Level, Run
+from structvid_core.diffusion.interface import Binding, Level, Run
 from structvid_core.diffusion.loss import Batch, Loss
 from structvid_core.diffusion.sample import Sampling, Start, sample, working_bytes
 from structvid_core.host import TorchHost
@@ -55,6 +55,21 @@ def test_two_people_over_several_windows(host, gpu_host, name):
     backbone, shot = made(name, frames=5)
     exact = sample(backbone, [shot], host, Sampling(steps=1))
     assert_close_in_half_precision(sample(backbone.half(), [shot], gpu_host, Sampling(steps=1)), exact)
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("name", MODELS)
+def test_both_guidance_passes_in_a_batch_equal_one_after_the_other(host, name):
+    backbone, shot = made(name, frames=3)
+    run = Run(host.device, binding=Binding())
+    pair = [shot, replace(shot, latents=-shot.latents)]
+    memories = [backbone.remember(pair, run, blank=blank) for blank in (False, True)]
+    control = backbone.control(pair, range(3), run)
+    level = Level(torch.tensor([0.6, 0.8]), torch.tensor([0.8, 0.6]), torch.tensor([7.0, 2.0]))
+    z = torch.randn(2, len(shot.latents), 3, *shot.latents.shape[1:])
+    apart = [backbone.velocity(z, level, memory, control) for memory in memories]
+    assert not torch.allclose(*apart, atol=1e-3)
+    torch.testing.assert_close(backbone.velocities(z, level, memories, control), apart, atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize("options", [{"sampler": euler}, {"sigmas": (9.0, 2.0, 0.5, 0.0), "multistep": True}])

@@ -96,9 +96,9 @@ def test_a_start_latent_is_kept_by_a_low_denoise(host):
 def test_fast_runs_under_a_third_of_the_passes(host):
     config, passes = small_config(steps=30), []
     backbone = random_backbone(config)
-    backbone.denoiser.register_forward_hook(lambda *_: passes.append(1))
+    backbone.denoiser.register_forward_hook(lambda _net, _inputs, batch: passes.append(len(batch)))
     sample(backbone, [random_shot(config, 1, 1)], host, Sampling().fast(config.spec))
-    assert len(passes) == 2 * 9
+    assert sum(passes) == 2 * 9
 
 
 def gaussian(z, level):

@@ -61,3 +61,22 @@ def test_group_norm_in_half_precision_is_near_the_exact_one(gpu_host, spread, me
     exact = planar(norm.float(), x.float())
     ours = folded.group_norm(norm.to(gpu_host.device, torch.float16), x.to(gpu_host.device))
     assert_close(ours.float().cpu(), exact, atol=1e-2, rtol=0)
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("spread", [0.3, 1, 3, 30])
+def test_geglu_in_half_precision_errs_no_more_than_its_plain_form(gpu_host, spread):
+    torch.manual_seed(0)
+    layer = nn.Linear(64, 256).half()
+    x = (torch.randn(2, 3, 50, 64) * spread).half()
+
+    def plain(x):
+        value, gate = layer(x).chunk(2, -1)
+        return value * functional.gelu(gate)
+
+    layer.float()
+    exact = plain(x.float())
+    layer.to(gpu_host.device, torch.float16)
+    x = x.to(gpu_host.device)
+    ours, rounded = ((out.float().cpu() - exact).std() for out in (folded.geglu(layer, x), plain(x)))
+    assert ours < 1.2 * rounded

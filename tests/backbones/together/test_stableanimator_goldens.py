@@ -107,13 +107,13 @@ def test_sampling(shared, model, host, monkeypatch, name):
         patch.setattr(torch, "randn", lambda *shape, generator: tile.view(shape))
         noise = draw_noise([shot], model.spec, 0, tile.shape[1])
 
-    seen, velocity = {}, model.backbone.velocity
+    seen, velocities = {}, model.backbone.velocities
 
     def watch(z, level, *rest):
         seen.setdefault(level.time.item(), z[:, 0] / level.alpha)  # the first tile of each step
-        return velocity(z, level, *rest)
+        return velocities(z, level, *rest)
 
-    monkeypatch.setattr(model.backbone, "velocity", watch)
+    monkeypatch.setattr(model.backbone, "velocities", watch)
     final = sample(model.backbone, [shot], host, Sampling(steps=4), noise=noise)
     assert_matches(seen[min(seen)], recorded["out.latents_before_last_step"][:, :16])
     assert_matches(final[:, 0], recorded["out.final_latents"])
