@@ -96,6 +96,7 @@ class IDMaskTracker(io.ComfyNode):
                     default="",
                     multiline=True,
                     optional=True,
+                    advanced=True,
                     tooltip=f"Add or correct a person or prop, one to a line: {FORMS}. "
                     "Frames count from 0, and places are fractions of the frame.",
                 ),

@@ -17,7 +17,7 @@ from .sound import Sound, audio_frame
 
 FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
 LIMITED_RANGE = 1
-AAC = {"b": "192k", "aac_coder": "twoloop"}  # FFmpeg 9.1's default coder never returns from a click in silence.
+AAC = {"b": "192k", "aac_coder": "fast"}  # In FFmpeg 9.1, the other two coders can hang on a sudden sound in silence.
 
 
 def video_format(path: Path) -> str:
