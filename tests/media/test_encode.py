@@ -7,6 +7,7 @@ from support.footage import card, cards, click, film, heard, numbers, patches
 from structvid_core.errors import InputError
 from structvid_core.media.encode import write_video
 from structvid_core.media.image import write_image
+from structvid_core.media.sound import Sound
 from structvid_core.media.video import open_clip
 
 SOUNDS = {
