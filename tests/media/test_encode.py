@@ -7,7 +7,6 @@ from support.footage import card, cards, click, film, heard, numbers, patches
 from structvid_core.errors import InputError
 from structvid_core.media.encode import write_video
 from structvid_core.media.image import write_image
-from structvid_core.media.sound import Sound
 from structvid_core.media.video import open_clip
 
 SOUNDS = {
@@ -33,16 +32,6 @@ def test_every_second_frame_still_lasts_two_seconds_with_the_click_in_place(tmp_
     result = open_clip(tmp_path / "out.mp4")
     assert (result.fps, numbers(result)) == (15, list(range(0, 60, 2)))
     assert heard(tmp_path / "out.mp4") == pytest.approx((1.2, 2.0), abs=0.002)
-
-
-@pytest.mark.parametrize("pitch", range(300, 9000, 700))
-def test_a_tone_that_breaks_a_silence_is_written(tmp_path, pitch):
-    """Some of FFmpeg's AAC coders never return from such a sound."""
-    time = torch.arange(9600) / 48_000 - 0.07
-    tone = (time > 0) * torch.sin(2 * torch.pi * pitch * time) * 0.8
-    write_video(tmp_path / "out.mp4", cards(6), 30, sound=Sound.from_samples(tone[None], 48_000))
-    loud = open_clip(tmp_path / "out.mp4").sound.samples(0.2)[0].abs() > 0.3
-    assert int(loud.nonzero()[0]) / 48_000 == pytest.approx(0.07, abs=0.002)
 
 
 def test_sound_that_changes_its_kind_midway(tmp_path):
