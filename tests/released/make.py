@@ -38,6 +38,7 @@ def make_models(scratch):
     """A dataset, a model of each backbone, an adapter's run, two casts, and what the models make of those."""
     scene = lay_out(scratch / "footage", "crossing", frames=4, size=SIZE)
     assert main(["dataset", str(scratch / "footage"), "--out", "dataset", *FLAGS]) == 0
+    shutil.copy(scratch / "footage/videos/crossing.mp4", ".")
     for name in ("structural", "together"):
         assert main(["train", f"{name}.toml", f"out={scratch / name}"]) == 0
         shutil.copy(scratch / name / "model.safetensors", f"{name}.safetensors")

@@ -78,6 +78,7 @@ def test_a_run_resumes_on_its_dataset(copied):
 def test_a_dataset_is_added_to(copied, capsys):
     for name in ("crossing", "new"):
         lay_out(copied / "footage", name, frames=4, size=SIZE)
+    shutil.copy(FILES / "crossing.mp4", copied / "footage/videos")  # Another x264 writes other bytes.
     assert main(["dataset", "footage", "--out", "dataset", *FLAGS]) == 0
     assert "crossing.mp4: done before" in capsys.readouterr().err
     assert [entry.dropped for _, entry in store.entries(copied / "dataset")] == [None, None]
