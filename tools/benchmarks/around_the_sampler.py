@@ -8,6 +8,7 @@ import re
 import shutil
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -33,7 +34,7 @@ def write_inputs(folder: Path, seconds: int) -> None:
     write_image(folder / f"{seconds}.png", scene.reference.pictures[0])
     write_video(folder / f"{seconds}.mp4", (scene.clip.pictures[frame] for frame in order), FPS)
     save_cast(folder / f"{seconds}-photo.cast", scene.reference.cast)
-    save_cast(folder / f"{seconds}-clip.cast", scene.clip.cast.at(order, FPS))
+    save_cast(folder / f"{seconds}-clip.cast", replace(scene.clip.cast.at(order, FPS), record=None))
 
 
 def growing_job(graph: Graph, seconds: int, model: str) -> Iterator[tuple[str, list]]:
@@ -65,6 +66,11 @@ def timed(work: Callable[[], object], clock: Callable[[], float] = time.process_
     return clock() - start
 
 
+def animate(*flags: str) -> None:
+    if structvid(["animate", *flags]):
+        raise SystemExit("animate failed")
+
+
 def measure(comfy: Comfy, seconds: int, model: str) -> dict[str, float]:
     folder, graph, server = comfy.base / "input", Graph(), psutil.Process(comfy.process.pid)
     write_inputs(folder, seconds)
@@ -76,9 +82,7 @@ def measure(comfy: Comfy, seconds: int, model: str) -> dict[str, float]:
     flags = [f"--{flag}={folder}/{seconds}{ending}" for flag, ending in files.items()]
     path = comfy.base / "models/structvid" / model
     flags += [f"--model={path if path.exists() else model}", f"--every={EVERY}", f"--width={SIZE.width}"]
-    times["`structvid animate`, all of the above"] = timed(
-        lambda: structvid(["animate", *flags, f"--out={folder}/o.mp4"])
-    )
+    times["`structvid animate`, all of the above"] = timed(lambda: animate(*flags, f"--out={folder}/o.mp4"))
     joints = make_scene(0, people=2, frames=1, size=SIZE).clip.cast.keypoints[0]
     frames = range(seconds * FPS // EVERY)
     times["CamAnimate's skeletons"] = timed(lambda: [draw_skeletons(joints, SIZE, SIZE).shape for _ in frames])
