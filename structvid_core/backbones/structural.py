@@ -179,7 +179,7 @@ class Structural(Backbone):
         passes = len(memories)
         run = memories[0].run
         cells = rearrange(z.to(run.dtype), "b m f c h w -> b m f h w c").contiguous()
-        time = self.denoiser.embed_time(level.time.expand(len(z)).repeat(passes), cells)
+        time = self.denoiser.embed_time(level.times(len(z), passes), cells)
         positions = [table[: z.shape[2]] for table in memories[0].positions]
         remembered = [memory.layers for memory in memories]
         context = Context(time, remembered, control.tags, positions, recompute=run.recompute)

@@ -182,7 +182,7 @@ class Together(Backbone):
         passes = len(memories)
         run = memories[0].run
         cells, features = zip(*(_inputs_of_pass(z, memory, control) for memory in memories), strict=True)
-        time = self.denoiser.embed_time(level.time.expand(len(z)).repeat(passes), cells[0], memories[0].added)
+        time = self.denoiser.embed_time(level.times(len(z), passes), cells[0], memories[0].added)
         context = Context(time, [memory.layers for memory in memories], control.tags, recompute=run.recompute)
         batch = self.denoiser(in_one_batch(cells), in_one_batch(features), context)
         outs = rearrange(batch, "(p b) m f h w c -> p b m f c h w", p=passes)

@@ -62,6 +62,10 @@ class Level:
     sigma: Tensor
     time: Tensor  # what the network is told
 
+    def times(self, batch: int, passes: int) -> Tensor:
+        """`time` for each item of a batch that holds several passes, one after the other."""
+        return self.time.expand(batch).repeat(passes)
+
     def weights(self, like: Tensor) -> tuple[Tensor, Tensor]:
         """`alpha` and `sigma` on the device of `like`, `[B,...]`, and shaped to multiply it."""
         shape = (-1,) + (1,) * (like.ndim - 1)

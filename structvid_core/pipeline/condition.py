@@ -73,7 +73,7 @@ def tracking_step(fps: float, model: Model, host: Host) -> int:
     """
     if model.is_rehearsal and isinstance(model.backbone, Structural):
         return _step_toward(Spec().fps, fps, "CamAnimate, which this model rehearses,", host)
-    return Layout().step(fps, model.spec, host)
+    return _step_toward(model.spec.fps, fps, "The model", host)
 
 
 def _step_toward(trained_fps: float | None, fps: float, whose: str, host: Host) -> int:
